@@ -1,0 +1,33 @@
+"""Always-on speaker identification with generalized Gaussian mixtures."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ggmm_stream.client import Subscriber
+    from ggmm_stream.config import Config
+    from ggmm_stream.errors import GgmmError
+    from ggmm_stream.messages import Decision, Health
+    from ggmm_stream.recognition.identifier import Identifier
+    from ggmm_stream.recognition.roster import Roster
+    from ggmm_stream.speakers.gallery import Gallery
+
+__all__ = ["Config", "Decision", "Gallery", "GgmmError", "Health", "Identifier", "Roster", "Subscriber"]
+
+# Loaded on first use, so that a subscriber pays for neither numba nor the audio stack.
+_HOMES = {
+    "Config": "config",
+    "Decision": "messages",
+    "Gallery": "speakers.gallery",
+    "GgmmError": "errors",
+    "Health": "messages",
+    "Identifier": "recognition.identifier",
+    "Roster": "recognition.roster",
+    "Subscriber": "client",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

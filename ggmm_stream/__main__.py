@@ -1,0 +1,3 @@
+from ggmm_stream.cli import main
+
+main(prog_name="ggmm-stream")

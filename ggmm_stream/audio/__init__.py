@@ -1,0 +1,1 @@
+"""Where samples come from: sources, the ring buffer and file decoding."""

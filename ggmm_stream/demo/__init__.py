@@ -1,0 +1,1 @@
+"""A self-contained demonstration on synthetic voices."""

@@ -1,0 +1,1 @@
+"""The companion trainer: from recordings to a speaker in the gallery."""

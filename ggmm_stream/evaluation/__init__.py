@@ -1,0 +1,1 @@
+"""Trials, the paper's baselines and figures."""

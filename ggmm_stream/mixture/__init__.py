@@ -1,0 +1,1 @@
+"""The generalized Gaussian mixture: its density, kernels and fitting."""

@@ -1,0 +1,1 @@
+"""The daemon: sources in, decisions and health out."""

@@ -1,0 +1,1 @@
+"""The gallery: each speaker's name and enrolment speech on disk."""

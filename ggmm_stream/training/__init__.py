@@ -1,0 +1,1 @@
+"""Building and calibrating the background model."""

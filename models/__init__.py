@@ -1,0 +1,1 @@
+"""The shipped background model; README.md is its card."""
