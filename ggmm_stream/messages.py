@@ -1,9 +1,18 @@
-"""What the daemon publishes."""
+"""What the daemon publishes, and its form on the wire: a topic frame, then a msgpack map."""
 
-from dataclasses import dataclass
-from typing import Literal
+import json
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Any, Literal, get_args, get_origin
+
+import msgpack
+
+from ggmm_stream.errors import GgmmError
 
 VERSION = 1
+MAX_MESSAGE_BYTES = 16 * 2**20  # `scores` for 10,000 long names take a few MB
 
 Status = Literal["identified", "unknown", "too_short", "no_speech"]
 State = Literal["ok", "silent", "down", "ended"]
@@ -45,3 +54,87 @@ class Health:
     level_db: float | None  # relative to full scale
     dropped_s: float  # audio discarded since the start
     speakers: int  # how many are loaded
+
+
+Message = Decision | Health
+
+
+class MessageError(GgmmError):
+    """Frames that are not a message of this format."""
+
+
+def topic(message: Message) -> str:
+    """The closing slash keeps a subscription to `room1` from matching `room10`."""
+    return f"{'decision' if isinstance(message, Decision) else 'health'}/{message.source}/"
+
+
+def encode(message: Message) -> list[bytes]:
+    return [topic(message).encode(errors="replace"), msgpack.packb(_to_map(message), unicode_errors="replace")]
+
+
+def to_json(message: Message) -> str:
+    """One line of strict JSON, safe to print on a terminal."""
+    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", _JSON.encode(_to_map(message)))
+
+
+def decode(frames: Sequence[bytes]) -> Message:
+    """Check every field and ignore those of later releases. A status or state that is new to us counts as bad news."""
+    if len(frames) != 2 or len(frames[1]) > MAX_MESSAGE_BYTES:
+        raise MessageError(f"a message has two frames and at most {MAX_MESSAGE_BYTES} bytes")
+    kind = _KINDS.get(frames[0].partition(b"/")[0])
+    if kind is None:
+        raise MessageError(f"unknown topic {frames[0][:40]!r}")
+    try:
+        body = msgpack.unpackb(frames[1])
+    except ValueError as error:
+        raise MessageError("the message is not msgpack") from error
+    if not isinstance(body, dict):
+        raise MessageError("the message is not a map")
+    if body.get("version") != VERSION:
+        raise MessageError(f"the message is not of format {VERSION}; install the same release on both sides")
+
+    values: dict[str, Any] = {name: _checked(name, body.get(name), types) for name, types in _FIELDS[kind].items()}
+    if kind is Health:
+        if values["state"] not in get_args(State):
+            values["state"] = "down"
+        return Health(**values)
+    if values["status"] not in get_args(Status) or (values["status"] == "identified" and not values["speaker"]):
+        values["status"] = "unknown"
+    if values["status"] != "identified":
+        values["speaker"] = None
+    return Decision(**values)
+
+
+def _to_map(message: Message) -> dict[str, Any]:
+    body = {name: _plain(getattr(message, name)) for name in _FIELDS[type(message)]}
+    if (scores := body.pop("scores", None)) is not None:
+        body["scores"] = {name: score for name, score in scores.items() if math.isfinite(score)}
+    return body
+
+
+def _plain(value: Any) -> Any:
+    """Strict JSON has no NaN or infinity, so neither form carries them."""
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _checked(name: str, value: Any, types: tuple[type, ...]) -> Any:
+    if type(value) is int and float in types:  # other languages write 2.0 as 2
+        return float(value)
+    if type(value) not in types or _plain(value) is not value:
+        raise MessageError(f"the message's `{name}` is missing or of the wrong type")
+    if type(value) is dict:
+        return {_checked(name, key, (str,)): _checked(name, score, (float,)) for key, score in value.items()}
+    return value
+
+
+def _wire_types(annotation: Any) -> tuple[type, ...]:
+    if get_origin(annotation) is Literal:
+        return (str,)
+    return tuple(get_origin(choice) or choice for choice in get_args(annotation) or [annotation])
+
+
+_KINDS: dict[bytes, type[Message]] = {b"decision": Decision, b"health": Health}
+_FIELDS = {kind: {field.name: _wire_types(field.type) for field in fields(kind)} for kind in _KINDS.values()}
+_JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
+# Controls and line breaks that json leaves raw, and the lone surrogates of a file name that is not UTF-8.
+_UNPRINTABLE = re.compile(r"[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
