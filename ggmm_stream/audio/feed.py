@@ -1,0 +1,64 @@
+"""What a source is, and what it writes to."""
+
+import threading
+import time
+from collections.abc import Callable
+from queue import SimpleQueue
+from typing import Protocol
+
+from ggmm_stream.audio import RATE
+from ggmm_stream.audio.stream import Stream
+
+STALL_S = 2.0  # with no audio for this long, a source is down
+WARNING_S = 10.0
+
+
+class Source(Protocol):
+    live: bool  # audio that cannot wait: dropped when late, and captured again after any failure
+
+    def capture(self, feed: "Feed") -> None:
+        """Deliver audio, in a thread of its own, until it ends or `feed.stopping` is set. Raise to report a fault."""
+
+
+class Feed:
+    """The streams of one input, and the state of their source."""
+
+    def __init__(self, name: str, live: bool = True, on_change: Callable[[], None] = lambda: None) -> None:
+        self.name, self.live = name, live
+        self.stopping = threading.Event()
+        self.due: SimpleQueue[Stream | None] = SimpleQueue()  # streams with audio to judge; None after the last
+        self.own_stream: Stream | None = None
+        self.working = False
+        self.detail = "starting"
+        self.dropped_s = 0.0
+        self._on_change = on_change
+        self._warning = ("", 0.0)
+
+    def stream(self, rate: int = RATE) -> Stream:
+        """The input's own unending stream, which lasts through reconnections."""
+        self.own_stream = self.own_stream or self.open(self.name, rate)
+        return self.own_stream
+
+    def open(self, name: str, rate: int = RATE) -> Stream:
+        """One of many passing streams, such as a call, published as `name`. The source must close it."""
+        return Stream(name, rate, self.live, self.due.put, self._count_drop)
+
+    def up(self, detail: str = "") -> None:
+        self.working, self.detail = True, detail
+        self._on_change()
+
+    def down(self, detail: str) -> None:
+        self.working, self.detail = False, detail
+        self._on_change()
+
+    def warn(self, text: str) -> None:
+        """Show a passing trouble in the input's health for a while."""
+        self._warning = (text, time.monotonic() + WARNING_S)
+
+    @property
+    def warning(self) -> str:
+        text, until = self._warning
+        return text if time.monotonic() < until else ""
+
+    def _count_drop(self, seconds: float) -> None:
+        self.dropped_s += seconds
