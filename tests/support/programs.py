@@ -1,0 +1,33 @@
+"""What a test may need from the machine. Without it the test is skipped, except under CI, where it fails."""
+
+import ctypes.util
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+
+def need(present, what):
+    if not present:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+
+
+def require(*programs):
+    for program in programs:
+        need(shutil.which(program, path=os.environ["PATH"] + ":/usr/sbin:/sbin"), program)
+
+
+def require_portaudio():
+    need(ctypes.util.find_library("portaudio"), "PortAudio")
+
+
+def require_root():
+    need(os.geteuid() == 0, "root")
+
+
+def embedder():
+    """A CAM++ speaker-embedding model in sherpa-onnx's format."""
+    path = Path(os.environ.get("GGMM_TEST_EMBEDDER", ""))
+    need(path.is_file(), "GGMM_TEST_EMBEDDER to name a CAM++ model")
+    return path
