@@ -1,0 +1,262 @@
+"""The folder of enrolled speakers; docs/gallery.md gives its format.
+
+Every change takes effect by one rename in the gallery's top folder. So readers need no lock,
+a crash leaves the old state or the new, and that folder's timestamp tells of every change.
+"""
+
+import difflib
+import hashlib
+import os
+import secrets
+import zlib
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Literal
+
+import numpy as np
+
+from ggmm_stream.errors import GgmmError
+from ggmm_stream.speakers.folder import Folder
+from ggmm_stream.speakers.names import FOLDER_PREFIX, clean_name, folder_of, name_of
+from ggmm_stream.speakers.record import Damaged, Header, Record, json_line, read_json_line
+
+FORMAT = 1
+MAX_SPEAKERS = 20_000
+
+Mode = Literal["new", "add", "replace"]
+
+_MARKER = "gallery.json"
+_SPEECH = "speech"
+_SCRATCH_FILE, _SCRATCH_FOLDER = ".scratch-file", ".scratch-folder"
+
+
+@dataclass(frozen=True, slots=True)
+class Speaker:
+    name: str
+    revision: str  # changes whenever the speech does
+    seconds: float
+
+
+class Gallery:
+    """Enrolled speakers on disk. A missing folder is an empty gallery, and only writing creates it."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path).expanduser()
+
+    def __contains__(self, name: str) -> bool:
+        with self._explained("read"):
+            return self._exists() and (self.path / folder_of(clean_name(name))).exists()
+
+    def stamp(self) -> Hashable:
+        """Return a value that changes whenever a speaker or a calibration does."""
+        try:
+            status = self.path.stat()
+        except OSError as error:
+            return error.errno
+        return status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+
+    def names(self) -> list[str]:
+        """Return everyone's name, damaged or not."""
+        return sorted(filter(None, map(name_of, self._folders())))
+
+    def speakers(self) -> tuple[list[Speaker], list[str]]:
+        """Return the sound speakers by name, and one line for each damaged one. Reads headers only."""
+        speakers, problems = [], []
+        for folder in self._folders():
+            try:
+                if (name := name_of(folder)) is None:
+                    raise GgmmError(f"{folder!r} in {self.path} stands for no name; move it out of the gallery")
+                speakers.append(self.speaker(name))
+            except GgmmError as error:
+                if (self.path / folder).exists():  # or else it was removed just now
+                    problems.append(str(error))
+        return sorted(speakers, key=lambda speaker: speaker.name), sorted(problems)
+
+    def speaker(self, name: str) -> Speaker:
+        with self._speech(name) as file:
+            header = Header.read(file)
+            if os.fstat(file.fileno()).st_size != file.tell() + header.sample_bytes:
+                raise Damaged("the speech has the wrong length")
+        return Speaker(name, header.sha256, header.seconds)
+
+    def record(self, name: str) -> Record:
+        with self._speech(name) as file:
+            return Record.read(file)
+
+    def recordings(self, speaker: Speaker) -> list[np.ndarray]:
+        """Return the speaker's speech as 16 kHz float32, oldest first."""
+        record = self.record(speaker.name)
+        if record.header.sha256 != speaker.revision:
+            raise GgmmError(f"{speaker.name!r} was enrolled again just now; try again")
+        return record.recordings()
+
+    def store(self, name: str, recordings: Sequence[np.ndarray], mode: Mode = "new") -> Speaker:
+        """Keep 16 kHz float recordings under a name, with no check of their quality."""
+        if not recordings or not all(len(samples) and np.isfinite(samples).all() for samples in recordings):
+            raise GgmmError(f"the speech for {name!r} is empty or not finite; nothing was stored")
+        return self.store_record(name, Record.of(recordings), mode)
+
+    def store_record(self, name: str, record: Record, mode: Mode) -> Speaker:
+        name = clean_name(name)
+        with self._changing() as top:
+            if name not in self:
+                self._create(top, name, record)
+            elif mode == "new":
+                raise already_enrolled(name)
+            else:
+                record = self.record(name).followed_by(record) if mode == "add" else record
+                self._overwrite(top, name, record)
+        return Speaker(name, record.header.sha256, record.header.seconds)
+
+    def remove(self, name: str) -> None:
+        """Erase a speaker's speech and models."""
+        with self._changing(create=False) as top:
+            top.move(self._folder_of_enrolled(name), _SCRATCH_FOLDER)
+
+    def rename(self, old: str, new: str) -> None:
+        with self._changing(create=False) as top:
+            folder = self._folder_of_enrolled(old)
+            if new in self:
+                raise GgmmError(f"{clean_name(new)!r} is already enrolled; remove them first or choose another name")
+            top.move(folder, folder_of(clean_name(new)))
+
+    def read_cache(self, speaker: Speaker, tag: str) -> bytes | None:
+        """Return what `write_cache` kept for this very speech and tag, if it is intact."""
+        try:
+            label, _, data = (self.path / folder_of(speaker.name) / _cache_file(tag)).read_bytes().partition(b"\n")
+        except OSError:
+            return None
+        return data if label == _cache_label(speaker, tag, data) else None
+
+    def write_cache(self, speaker: Speaker, tag: str, data: bytes) -> None:
+        """Keep a model, one for each kind (the tag up to its "-"). A cache is optional, so this never fails."""
+        scratch = f"{secrets.token_hex(8)}.cache"
+        with suppress(OSError, GgmmError), Folder.at(self.path) as top, top.child(folder_of(speaker.name)) as home:
+            if self._exists() and self.speaker(speaker.name) == speaker:
+                try:
+                    home.write(scratch, _cache_label(speaker, tag, data) + b"\n" + data, durable=False)
+                    home.move(scratch, _cache_file(tag), durable=False)
+                finally:
+                    home.erase(scratch)
+
+    def read_calibration(self, site: str) -> bytes | None:
+        with self._explained("read"), suppress(FileNotFoundError):
+            return (self.path / _calibration_file(site)).read_bytes()
+        return None
+
+    def write_calibration(self, site: str, data: bytes) -> None:
+        with self._changing() as top:
+            top.write(_SCRATCH_FILE, data)
+            top.move(_SCRATCH_FILE, _calibration_file(site))
+
+    def remove_calibration(self, site: str) -> None:
+        if self.read_calibration(site) is not None:
+            with self._changing() as top:
+                top.move(_calibration_file(site), _SCRATCH_FILE)
+
+    def _create(self, top: Folder, name: str, record: Record) -> None:
+        if len(self._folders()) >= MAX_SPEAKERS:
+            raise GgmmError(f"{self.path} holds the most speakers allowed, {MAX_SPEAKERS:,}; remove some first")
+        top.make(_SCRATCH_FOLDER)
+        with top.child(_SCRATCH_FOLDER) as home:
+            home.write(_SCRATCH_FILE, bytes(record))
+            home.move(_SCRATCH_FILE, _SPEECH)
+        top.move(_SCRATCH_FOLDER, folder_of(name))
+
+    def _overwrite(self, top: Folder, name: str, record: Record) -> None:
+        top.write(_SCRATCH_FILE, bytes(record))
+        with top.child(folder_of(name)) as home:
+            for file in home.names():
+                if file.endswith(".cache"):
+                    home.erase(file)
+            top.move(_SCRATCH_FILE, _SPEECH, into=home)
+
+    def _folders(self) -> list[str]:
+        with self._explained("read"):
+            entries = os.listdir(self.path) if self._exists() else []  # noqa: PTH208 (Path objects cost more)
+        return [entry for entry in entries if entry.startswith(FOLDER_PREFIX)]
+
+    def _folder_of_enrolled(self, name: str) -> str:
+        name = clean_name(name)
+        if name in self:
+            return folder_of(name)
+        known = {other.casefold(): other for other in self.names()}
+        close = difflib.get_close_matches(name.casefold(), known, n=1)
+        hint = f"did you mean {known[close[0]]!r}?" if close else "`ggmm-stream speakers list` shows who is"
+        raise GgmmError(f"{name!r} is not enrolled in {self.path}; {hint}")
+
+    def _exists(self) -> bool:
+        """Say whether the gallery has been started, and refuse a folder that is anything else."""
+        marker = self.path / _MARKER
+        if not marker.exists():
+            with suppress(FileNotFoundError):
+                others = [e for e in self.path.iterdir() if not e.name.startswith(".") and e.name != "lost+found"]
+                if others and not marker.exists():  # another process may have started it just now
+                    raise GgmmError(f"{self.path} holds other files and no {_MARKER}; choose a new or empty folder")
+            return False
+        with marker.open("rb") as file, suppress(Damaged):
+            match read_json_line(file).get("format"):
+                case int(found) if found > FORMAT:
+                    raise GgmmError(f"{self.path} has format {found}, newer than {FORMAT}; upgrade ggmm-stream")
+                case found if found == FORMAT:
+                    return True
+        raise GgmmError(f'{marker} is damaged; restore it from a backup, or write {{"format": {FORMAT}}} in it')
+
+    @contextmanager
+    def _speech(self, name: str) -> Iterator[IO[bytes]]:
+        try:
+            with (self.path / folder_of(name) / _SPEECH).open("rb") as file:
+                yield file
+        except (OSError, Damaged) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            raise GgmmError(f"speaker {name!r} is damaged ({cause}); enrol them again with --replace") from error
+
+    @contextmanager
+    def _changing(self, *, create: bool = True) -> Iterator[Folder]:
+        with self._explained("write to"):
+            if not self._exists() and not create:
+                raise GgmmError(f"nobody is enrolled in {self.path}; check --gallery")
+            with Folder.at(self.path, create=True) as top:
+                top.lock()
+                started = self._exists()
+                _sweep(top)
+                try:
+                    if not started:
+                        top.make_private()
+                        top.write(_SCRATCH_FILE, json_line(format=FORMAT))
+                        top.move(_SCRATCH_FILE, _MARKER)
+                    yield top
+                finally:
+                    _sweep(top)
+                    top.touch()
+
+    @contextmanager
+    def _explained(self, action: str) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            remedy = "run as its owner or as root" if isinstance(error, PermissionError) else "put that right and retry"
+            raise GgmmError(f"cannot {action} the gallery {self.path}: {error.strerror}; {remedy}") from error
+
+
+def already_enrolled(name: str) -> GgmmError:
+    return GgmmError(f"{name!r} is already enrolled; use --add to extend their speech or --replace to start afresh")
+
+
+def _sweep(top: Folder) -> None:
+    top.erase(_SCRATCH_FILE)
+    top.erase(_SCRATCH_FOLDER)
+
+
+def _cache_file(tag: str) -> str:
+    return f"{tag.partition('-')[0]}.cache"
+
+
+def _cache_label(speaker: Speaker, tag: str, data: bytes) -> bytes:
+    return f"{tag} {speaker.revision} {zlib.crc32(data):08x}".encode()
+
+
+def _calibration_file(site: str) -> str:
+    return f"calibration-{hashlib.sha256(site.encode('utf-8', 'surrogateescape')).hexdigest()[:32]}"
