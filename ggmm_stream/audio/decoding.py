@@ -1,11 +1,12 @@
 """Any ordinary recording, as 16 kHz mono samples."""
 
 import logging
+import math
 import os
 from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 import soxr
@@ -22,13 +23,11 @@ MAX_SECONDS = 3600  # of a recording that is read whole
 LOWEST_RATE, HIGHEST_RATE = 4_000, 768_000
 
 _BLOCK_SECONDS = 4
-_OPTIONS = {
-    # Only formats that hold their own audio: a playlist could open other files and hosts.
-    "format_whitelist": "aac,ac3,aiff,alaw,amr,ape,asf,au,avi,caf,eac3,flac,flv,g722,gsm,matroska,mov,mp3,mpeg,"
-    "mpegts,mulaw,nistsphere,ogg,sln,w64,wav,wv",
-    "protocol_whitelist": "none",
-    "max_size": str(1 << 17),  # of a WAV packet; the default makes Python handle thirty a second
-}
+# Only formats that hold their own audio: a playlist could open other files and hosts.
+_FORMATS = (
+    "aac,ac3,aiff,alaw,amr,ape,asf,au,avi,caf,eac3,flac,flv,g722,gsm,matroska,mov,mp3,mpeg,mpegts,mulaw,"
+    "nistsphere,ogg,sln,w64,wav,wv"
+)
 
 log = logging.getLogger(__name__)
 
@@ -45,11 +44,7 @@ def blocks(path: str | os.PathLike[str], *, max_seconds: float = np.inf) -> Iter
     shown, samples = repr(os.fspath(path)), 0
     too_long = f"{shown} is longer than {max_seconds / 60:.0f} minutes; cut out the part that is wanted"
     try:
-        # An open file, because FFmpeg would take a path such as "http:x" for an address.
-        with (
-            Path(path).open("rb", buffering=0) as file,
-            av.open(file, container_options=_OPTIONS, buffer_size=1 << 17, metadata_errors="ignore") as container,
-        ):
+        with Path(path).open("rb") as file, _container(file) as container:
             if (container.duration or 0) / av.time_base > max_seconds:
                 raise GgmmError(too_long)
             for block in _mono(_frames(container, shown), shown):
@@ -87,6 +82,22 @@ def folder_tree(folder: str | os.PathLike[str]) -> dict[str, list[Path]]:
 def _is_wanted(name: str) -> bool:
     notes = (".txt", ".md", ".json", ".csv", ".tsv", ".pdf", ".jpg", ".jpeg", ".png", ".ini", ".db", "__macosx")
     return not name.startswith(".") and not name.lower().endswith(notes)
+
+
+def _container(file: BinaryIO) -> "InputContainer":
+    """Take an open file, because FFmpeg would read a path such as "http:x" as an address."""
+    import av
+
+    # FFmpeg searches a WAV's first packets for compressed audio, slowly, while every packet costs a Python call.
+    # The square root balances the two.
+    packet_bytes = min(max(16 * math.isqrt(os.fstat(file.fileno()).st_size), 1 << 12), 1 << 16)
+    options = {
+        "format_whitelist": _FORMATS,
+        "protocol_whitelist": "none",
+        "max_probe_packets": "1",
+        "max_size": str(packet_bytes),
+    }
+    return av.open(file, "r", container_options=options, buffer_size=1 << 16, metadata_errors="ignore")
 
 
 def _frames(container: "InputContainer", shown: str) -> Iterator["AudioFrame"]:

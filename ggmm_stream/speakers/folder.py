@@ -36,7 +36,7 @@ class Folder:
         fcntl.flock(self._fd, fcntl.LOCK_EX)
 
     def names(self) -> list[str]:
-        return os.listdir(self._fd)
+        return os.listdir(self._fd)  # noqa: PTH208
 
     def make(self, name: str) -> None:
         os.mkdir(name, 0o700, dir_fd=self._fd)
@@ -48,7 +48,7 @@ class Folder:
         os.fchmod(self._fd, 0o700)
 
     def write(self, name: str, data: bytes, *, durable: bool = True) -> None:
-        with open(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=self._fd), "wb") as file:
+        with os.fdopen(os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=self._fd), "wb") as file:
             self._adopt(file.fileno())
             file.write(data)
             if durable:
