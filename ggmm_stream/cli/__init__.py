@@ -1,7 +1,11 @@
 """The command line. Each command lives in the module of its name and holds no logic."""
 
+import io
 import logging
 import os
+import re
+import sys
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -15,6 +19,7 @@ COMMANDS = (
     *("demo", "enroll", "speakers", "run", "listen", "identify", "status", "calibrate"),
     *("evaluate", "train-background", "devices", "keygen", "eagi", "mqtt"),
 )
+NEED_NO_SETTINGS = ("demo", "devices", "keygen")  # so a broken or unreadable file does not stop them
 
 
 class Commands(click.Group):
@@ -28,11 +33,30 @@ class Commands(click.Group):
         command: click.Command = getattr(import_module(f"{__name__}.{name}"), name)
         return command
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> None:
+        super().invoke(ctx)
+        sys.stdout.flush()  # here a full disk or a closed pipe is still ours to report
+
+    def main(self, *args: Any, **kwargs: Any) -> Any:
+        """Click ends quietly on Ctrl-C and on a closed pipe. Other failures get one line."""
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):  # names are UTF-8 in every locale
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace")
         try:
-            return super().invoke(ctx)
-        except GgmmError as error:
-            raise click.ClickException(str(error)) from error
+            return super().main(*args, **kwargs)
+        except (GgmmError, OSError) as error:
+            with suppress(OSError):
+                sys.stdout.close()  # or Python would try a failed write again as it exits
+            click.echo(f"Error: {one_line(error)}", err=True)
+            sys.exit(1)
+
+
+def one_line(error: Exception) -> str:
+    """A file's name may hold line breaks or a terminal's escape codes."""
+    text = str(error)
+    if isinstance(error, OSError) and error.strerror:
+        text = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda control: repr(control[0])[1:-1], text)
 
 
 @click.group(cls=Commands)
@@ -43,4 +67,5 @@ def main(ctx: click.Context, config: Path | None) -> None:
     """Say who is speaking, every 2 s, over ZeroMQ."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # an idle pool spins after each product
     logging.basicConfig(level=logging.INFO, format="%(message)s")
-    ctx.obj = load_config(config)
+    if ctx.invoked_subcommand not in NEED_NO_SETTINGS:
+        ctx.obj = load_config(config)

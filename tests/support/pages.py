@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).parents[2]
 READ = set()  # test_pages.py checks, at the end of a whole run, that no block was left out
+SKIPPED = []  # the reason of each skipped test
 
 
 class Block(NamedTuple):
@@ -36,3 +37,11 @@ def blocks(page, heading, language=None):
     assert found, f"{page} has no {language or 'fenced'} block under {heading!r}"
     READ.update(found)
     return [block.text for block in found]
+
+
+def block_with(page, phrase):
+    """The text of the one block that holds a phrase."""
+    found = [block for block in all_blocks(page) if phrase in block.text]
+    assert len(found) == 1, f"{page} has {len(found)} blocks with {phrase!r}"
+    READ.update(found)
+    return found[0].text

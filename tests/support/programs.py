@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+NO_EMBEDDER = "needs GGMM_TEST_EMBEDDER to name a CAM++ model"
+
 
 def need(present, what):
     if not present:
@@ -27,7 +29,9 @@ def require_root():
 
 
 def embedder():
-    """A CAM++ speaker-embedding model in sherpa-onnx's format."""
-    path = Path(os.environ.get("GGMM_TEST_EMBEDDER", ""))
-    need(path.is_file(), "GGMM_TEST_EMBEDDER to name a CAM++ model")
-    return path
+    """A CAM++ speaker-embedding model in sherpa-onnx's format. CI does without only if told "none"."""
+    name = os.environ.get("GGMM_TEST_EMBEDDER", "")
+    if name == "none":
+        pytest.skip(NO_EMBEDDER)
+    need(Path(name).is_file(), NO_EMBEDDER.removeprefix("needs "))
+    return Path(name)
