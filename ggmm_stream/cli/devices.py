@@ -1,0 +1,18 @@
+import shlex
+
+import click
+
+from ggmm_stream.errors import GgmmError
+
+
+@click.command()
+def devices() -> None:
+    """List the microphones, as `run --input` takes them."""
+    from ggmm_stream.audio.microphone import list_microphones
+
+    microphones = list_microphones()
+    if not microphones:
+        raise GgmmError("there is no microphone; one that is unplugged or held by another program is not listed")
+    for each in microphones:
+        name = "".join(filter(str.isprintable, each["name"]))
+        click.echo(f"{shlex.quote('mic:' + name):<40} {each['rate']:>6} Hz{'  (default)' * each['default']}")

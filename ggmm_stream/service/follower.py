@@ -1,0 +1,73 @@
+"""Keeps the daemon's speakers in step with the gallery."""
+
+import logging
+import threading
+from collections.abc import Callable, Collection, Hashable
+from dataclasses import replace
+
+from ggmm_stream.config import Config
+from ggmm_stream.errors import GgmmError
+from ggmm_stream.messages import Decision
+from ggmm_stream.recognition.roster import Roster
+from ggmm_stream.service.capture import describe
+from ggmm_stream.speakers.gallery import Gallery
+
+CHECK_S = 0.5
+PROBLEMS_SHOWN = 5
+
+log = logging.getLogger(__name__)
+
+
+class Follower:
+    def __init__(self, config: Config, progress: Callable[[int, int], None]) -> None:
+        self._gallery = Gallery(config.gallery)
+        self._followed = self._gallery.stamp()
+        self._listed: tuple[Hashable, set[str]] | None = None
+        self._fault = ""
+        self.roster = Roster(self._gallery, config, progress)
+        self._names = set(self.roster.names)
+
+    def follow(self, stopping: threading.Event) -> None:
+        """Runs in a thread of its own, so that building a model delays no decision."""
+        logged = None
+        while True:
+            if (news := "; ".join([f"speakers loaded: {len(self.roster)}", *self.problems()])) != logged:
+                log.info("%s", logged := news)
+            if stopping.wait(CHECK_S):
+                return
+            try:
+                stamp = self._gallery.stamp()
+                if self.roster.refresh():
+                    self._names = set(self.roster.names)
+                self._followed, self._fault = stamp, ""
+            except Exception as error:
+                self._fault = describe(error)
+
+    def problems(self) -> list[str]:
+        problems = ([self._fault] if self._fault else []) + self.roster.problems
+        if len(problems) > PROBLEMS_SHOWN:
+            return [*problems[:PROBLEMS_SHOWN], f"and {len(problems) - PROBLEMS_SHOWN} more"]
+        return problems or ([] if len(self.roster) else ["nobody is enrolled"])
+
+    def without_removed(self, decision: Decision) -> Decision:
+        """A removal counts from the moment it is made, though the roster may not have caught up."""
+        if not (decision.speaker or decision.scores):
+            return decision
+        names = self._enrolled()
+        if decision.scores:
+            decision = replace(decision, scores={name: s for name, s in decision.scores.items() if name in names})
+        if decision.speaker and decision.speaker not in names:
+            return replace(decision, status="unknown", speaker=None, reason="the gallery has just changed")
+        return decision
+
+    def _enrolled(self) -> Collection[str]:
+        try:
+            stamp = self._gallery.stamp()
+            if stamp == self._followed:
+                return self._names
+            listed = self._listed
+            if not listed or listed[0] != stamp:
+                listed = self._listed = (stamp, {speaker.name for speaker in self._gallery.speakers()[0]})
+            return listed[1]
+        except (GgmmError, OSError):
+            return ()  # a gallery that cannot be read vouches for nobody

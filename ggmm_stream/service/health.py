@@ -1,0 +1,72 @@
+"""Whether an input can hear."""
+
+import logging
+import math
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from ggmm_stream.audio.feed import STALL_S, Feed
+from ggmm_stream.messages import State
+
+STUCK_S = 2.0  # scoring one window takes milliseconds
+LEVEL_LASTS_S = 4.0
+LOG_AGAIN_S = 600.0
+
+log = logging.getLogger(__name__)
+
+
+class Vitals:
+    """Written by an input's threads, read by the daemon's."""
+
+    def __init__(self, feed: Feed, on_change: Callable[[], None]) -> None:
+        self.feed = feed
+        self.fault = ""  # of scoring
+        self.end_fault = ""  # why a file or standard input ended early
+        self.ended = False
+        self.busy_since: float | None = None
+        self._on_change = on_change
+        self._power: float | None = None
+        self._heard = 0.0
+        self._last_line = ""
+        self._logged: dict[str, float] = {}
+
+    def hear(self, samples: np.ndarray) -> None:
+        if len(samples):
+            was_silent = self._power == 0
+            self._power, self._heard = float(samples @ samples) / len(samples), time.monotonic()
+            if was_silent != (self._power == 0):
+                self._on_change()
+
+    @property
+    def level_db(self) -> float | None:
+        fresh = time.monotonic() - self._heard < LEVEL_LASTS_S
+        return round(10 * math.log10(self._power), 1) if self._power and fresh else None
+
+    @property
+    def busy_s(self) -> float:
+        since = self.busy_since
+        return 0.0 if since is None else time.monotonic() - since
+
+    def state(self) -> tuple[State, str]:
+        own = self.feed.own_stream
+        if self.ended:
+            return "ended", self.end_fault or "the input has ended"
+        if self.fault or not self.feed.working:
+            return "down", self.fault or self.feed.detail
+        if self.busy_s > STUCK_S:
+            return "down", "scoring has stalled"
+        if own and time.monotonic() - own.heard > STALL_S:
+            return "down", "no audio is arriving"
+        if own and self._power == 0:
+            return "silent", "the audio is exact zeros; is the microphone muted?"
+        return "ok", self.feed.detail
+
+    def log_sparingly(self, state: State, detail: str) -> None:
+        """Log each change, but a source that flaps or fails for months must not fill the disk."""
+        line, now = f"{self.feed.name}: {state}" + (f" ({detail})" if detail else ""), time.monotonic()
+        self._logged = {old: at for old, at in self._logged.items() if now - at < LOG_AGAIN_S}
+        if line != self._last_line and line not in self._logged:
+            log.log(logging.WARNING if state == "down" else logging.INFO, "%s", line)
+            self._last_line, self._logged[line] = line, now
