@@ -1,0 +1,134 @@
+"""An Asterisk EAGI program: forwards the caller's audio to the daemon, and puts the answer in channel variables."""
+
+import logging
+import os
+import select
+import signal
+import socket
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import suppress
+from typing import BinaryIO
+from urllib.parse import urlsplit
+
+from ggmm_stream.audio.inputs import parse_input, parse_inputs
+from ggmm_stream.bridges import framing
+from ggmm_stream.client import Notice, Subscriber
+from ggmm_stream.config import Config
+from ggmm_stream.errors import GgmmError
+from ggmm_stream.messages import Decision
+
+AUDIO_FD = 3
+USUAL_INPUT = "audiosocket://127.0.0.1:9092"
+FORMATS = {f"slin{rate // 1000}": rate for rate in framing.AUDIO if rate != 8_000} | {"slin": 8_000}
+SOCKET_TIMEOUT_S = 1.0
+REMAINDER_S = 0.5  # the wait, after the deadline, for the decision on the last words
+POLL_S = 0.02
+TELLING = ("no_speech", "too_short", "unknown", "identified")  # least first
+
+Subscribe = Callable[[str | None], Subscriber]  # given the source to keep to
+
+log = logging.getLogger(__name__)
+
+
+class Channel:
+    """The AGI dialogue with Asterisk, over standard input and output."""
+
+    def __init__(self, replies: BinaryIO, commands: BinaryIO) -> None:
+        self._replies, self._commands = replies, commands
+        header = []
+        while line := replies.readline().strip():
+            header.append(line)
+        if b"agi_enhanced: 1.0" not in header:
+            raise GgmmError("Asterisk sends no audio to this program; start it with EAGI(), not AGI()")
+
+    def get(self, name: str) -> str:
+        return self._ask(f"GET VARIABLE {name}").partition("(")[2].removesuffix(")")
+
+    def set(self, name: str, value: str) -> None:
+        escaped = " ".join(value.splitlines()).replace("\\", "\\\\").replace('"', '\\"')
+        self._ask(f'SET VARIABLE {name} "{escaped}"')
+
+    def _ask(self, command: str) -> str:
+        """Once Asterisk has stopped serving us, every reply is empty."""
+        with suppress(BrokenPipeError):
+            os.write(self._commands.fileno(), f"{command}\n".encode())
+        return self._replies.readline().decode(errors="replace").strip()
+
+
+def identify_caller(channel: Channel, config: Config, timeout: float, daemon: str | None, subscribe: Subscribe) -> None:
+    """Set SPEAKER, SPEAKER_SCORE and SPEAKER_STATUS. Whatever goes wrong, no earlier name is left standing."""
+    hung_up = threading.Event()
+    signal.signal(signal.SIGHUP, lambda *_: hung_up.set())
+    _report(channel, "unavailable")
+    audio_format = channel.get("EAGI_AUDIO_FORMAT") or "slin"
+    if audio_format not in FORMATS:
+        raise GgmmError(f"EAGI_AUDIO_FORMAT is {audio_format!r}; leave it unset, or set it to slin16")
+    source, address = _find_input(config, daemon)
+    try:
+        with subscribe(source) as subscriber, socket.create_connection(address, SOCKET_TIMEOUT_S) as connection:
+            decision = _forward(connection, subscriber, FORMATS[audio_format], timeout, hung_up)
+    except OSError as error:
+        log.warning("no answer from the daemon at %s:%d: %s", *address, error)
+        return
+    if hung_up.is_set():
+        _report(channel, "hangup")
+    elif decision:
+        _report(channel, decision.status, decision.speaker, decision.score)
+    else:
+        _report(channel, "no_speech")
+
+
+def _report(channel: Channel, status: str, speaker: str | None = None, score: float | None = None) -> None:
+    channel.set("SPEAKER", speaker or "")
+    channel.set("SPEAKER_SCORE", "" if score is None else f"{score:.2f}")
+    channel.set("SPEAKER_STATUS", status)
+
+
+def _find_input(config: Config, daemon: str | None) -> tuple[str | None, tuple[str, int]]:
+    """The input's name, if the configuration gives it, and its address."""
+    configured = [each for each in parse_inputs(config.inputs) if each.kind == "audiosocket" and not daemon]
+    chosen = configured[0] if configured else parse_input(daemon or USUAL_INPUT)
+    url = urlsplit(chosen.address)
+    if chosen.kind != "audiosocket" or not (url.hostname and url.port):
+        raise GgmmError("write the daemon's input as audiosocket://HOST:PORT")
+    return chosen.name if configured else None, (url.hostname, url.port)
+
+
+def _forward(
+    connection: socket.socket, subscriber: Subscriber, rate: int, timeout: float, hung_up: threading.Event
+) -> Decision | None:
+    """The first decision that names the caller, or else the most telling one. None if the caller sent no audio."""
+    call = uuid.uuid4()
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    connection.sendall(framing.frame(framing.UUID, call.bytes))
+    size, rest, sent = framing.frame_bytes(rate), b"", False
+    best: Decision | None = None
+    watched: list[int | socket.socket] = [AUDIO_FD, connection]
+    deadline = time.monotonic() + timeout
+    while not hung_up.is_set() and time.monotonic() < deadline + REMAINDER_S:
+        if watched and time.monotonic() >= deadline:
+            watched = []
+            connection.sendall(framing.frame(framing.HANGUP))
+        ready = select.select(watched, [], [], POLL_S)[0]
+        if connection in ready and not connection.recv(1 << 16):
+            raise ConnectionError("it ended the call")
+        if AUDIO_FD in ready:
+            if not (audio := os.read(AUDIO_FD, 1 << 16)):
+                deadline = min(deadline, time.monotonic())
+            rest += audio
+            while len(rest) >= size:
+                connection.sendall(framing.frame(framing.AUDIO[rate], rest[:size]))
+                rest, sent = rest[size:], True
+        while event := subscriber.receive(0):
+            if isinstance(event, Notice) and event.kind in ("dead", "restarted", "clock", "no_input"):
+                raise ConnectionError(event.detail)
+            if isinstance(event, Decision) and event.source.endswith(f"/{call}"):
+                best = max(event, best or event, key=lambda decision: TELLING.index(decision.status))
+                if best.speaker:
+                    return best
+    if sent and best is None and not hung_up.is_set():
+        raise TimeoutError(f"no decision arrived from {subscriber.endpoint}")
+    return best

@@ -1,0 +1,64 @@
+"""`listen` for pipes and files: one line for each decision. Everything else goes to the log."""
+
+import logging
+import re
+import time
+from collections.abc import Iterator
+
+import click
+
+from ggmm_stream.client import Notice, Subscriber
+from ggmm_stream.messages import Decision, Health, to_json
+
+NO_NAME = {"unknown": "(unknown voice)", "too_short": "(listening)", "no_speech": "(no speech)"}
+
+log = logging.getLogger(__name__)
+
+
+def print_json(subscriber: Subscriber, with_health: bool) -> None:
+    for message in _messages(subscriber):
+        if with_health or isinstance(message, Decision):
+            click.echo(to_json(message).encode())
+
+
+def print_text(subscriber: Subscriber) -> None:
+    for message in _messages(subscriber):
+        if isinstance(message, Decision):
+            columns = clock(message.time), message.source, who(message), score(message), message.reason
+            click.echo(printable("  ".join(filter(None, columns))).encode())
+
+
+def who(decision: Decision) -> str:
+    return decision.speaker or NO_NAME[decision.status]
+
+
+def score(decision: Decision) -> str:
+    if decision.score is None or decision.threshold is None:
+        return ""
+    return f"score {decision.score:.1f}, needs {decision.threshold:.1f}"
+
+
+def condition(health: Health) -> str:
+    return f"{health.state}: {health.detail}" if health.detail else health.state
+
+
+def clock(unix_time: float) -> str:
+    return time.strftime("%H:%M:%S", time.localtime(unix_time))
+
+
+def printable(text: str) -> str:
+    """Names and details must not steer the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]", "\ufffd", text)
+
+
+def _messages(subscriber: Subscriber) -> Iterator[Decision | Health]:
+    """Log each notice and each change of an input's state on the way."""
+    states: dict[str, str] = {}
+    for event in subscriber.events():
+        if isinstance(event, Notice):
+            log.info("%s", printable(event.detail))
+            continue
+        if isinstance(event, Health) and states.get(event.source, "ok") != event.state:
+            states[event.source] = event.state
+            log.info("%s", printable(f"{event.source} is {condition(event)}"))
+        yield event

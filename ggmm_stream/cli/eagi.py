@@ -1,0 +1,39 @@
+import sys
+from typing import Any
+
+import click
+
+from ggmm_stream.cli.connection import connection_options
+from ggmm_stream.config import Config
+
+
+@click.command()
+@click.option(
+    "--timeout",
+    type=click.FloatRange(1, 600),
+    default=8.0,
+    show_default=True,
+    help="Seconds to listen before giving up.",
+)
+@click.option(
+    "--input",
+    "daemon",
+    metavar="audiosocket://HOST:PORT",
+    help="The daemon's input. By default the configured one, or else port 9092 of this machine.",
+)
+@connection_options
+@click.pass_obj
+def eagi(config: Config, timeout: float, daemon: str | None, **connection: Any) -> None:
+    """Name the caller, from an Asterisk dialplan.
+
+    Start it with EAGI(). It sets SPEAKER, SPEAKER_STATUS and SPEAKER_SCORE.
+    """
+    from ggmm_stream.bridges.eagi import Channel, identify_caller
+    from ggmm_stream.client import Subscriber
+
+    def subscribe(source: str | None) -> Subscriber:
+        return Subscriber(source=source, config=config, **connection)
+
+    if sys.stdin.isatty():
+        raise click.UsageError("Asterisk starts this command, with EAGI(); see docs/voice-dialing.md")
+    identify_caller(Channel(sys.stdin.buffer, sys.stdout.buffer), config, timeout, daemon, subscribe)

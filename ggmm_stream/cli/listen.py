@@ -1,0 +1,32 @@
+import sys
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from ggmm_stream.cli.connection import connection_options
+from ggmm_stream.config import Config
+
+
+@click.command()
+@connection_options
+@click.option("--source", metavar="NAME", help="Show only this input.")
+@click.option("--json", "as_json", is_flag=True, help="Print each decision as one line of JSON.")
+@click.option("--health", is_flag=True, help="With --json, print health messages too.")
+@click.pass_obj
+def listen(config: Config, as_json: bool, health: bool, **connection: Any) -> None:
+    """Show who is speaking, as the daemon decides it."""
+    from ggmm_stream.bridges import lines
+    from ggmm_stream.client import Subscriber
+
+    if health and not as_json:
+        raise click.UsageError("--health goes with --json")
+    with Subscriber(config=config, **connection) as subscriber, suppress(KeyboardInterrupt):
+        if as_json:
+            lines.print_json(subscriber, health)
+        elif sys.stdout.isatty():
+            from ggmm_stream.bridges import terminal
+
+            terminal.watch(subscriber)
+        else:
+            lines.print_text(subscriber)
