@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
-from support import pages, voices
+from support import installing, pages, voices
 from support.programs import NO_EMBEDDER
 
 from ggmm_stream.config import SYSTEM_CONFIG
@@ -77,3 +77,10 @@ def enrolled_once(tmp_path_factory):
 def gallery(enrolled_once, tmp_path):
     """The path of a fresh gallery that holds ljspeech and john."""
     return shutil.copytree(enrolled_once, tmp_path / "gallery", symlinks=True)
+
+
+@pytest.fixture(scope="session")
+def wheels(tmp_path_factory):
+    """A folder with the wheels of every dependency."""
+    clone = installing.make_clone(tmp_path_factory.mktemp("clone"))
+    return installing.fetch_wheels(tmp_path_factory.mktemp("wheels"), clone)
