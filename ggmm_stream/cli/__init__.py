@@ -33,6 +33,12 @@ class Commands(click.Group):
         command: click.Command = getattr(import_module(f"{__name__}.{name}"), name)
         return command
 
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        ctx.meta["needs_settings"] = args[0] not in NEED_NO_SETTINGS and args[1:] != ["--help"]
+        return super().resolve_command(ctx, args)
+
     def invoke(self, ctx: click.Context) -> None:
         super().invoke(ctx)
         sys.stdout.flush()  # here a full disk or a closed pipe is still ours to report
@@ -56,7 +62,7 @@ def one_line(error: Exception) -> str:
     text = str(error)
     if isinstance(error, OSError) and error.strerror:
         text = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", lambda control: repr(control[0])[1:-1], text)
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", lambda control: repr(control[0])[1:-1], text)
 
 
 @click.group(cls=Commands)
@@ -67,5 +73,5 @@ def main(ctx: click.Context, config: Path | None) -> None:
     """Say who is speaking, every 2 s, over ZeroMQ."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # an idle pool spins after each product
     logging.basicConfig(level=logging.INFO, format="%(message)s")
-    if ctx.invoked_subcommand not in NEED_NO_SETTINGS:
+    if ctx.meta["needs_settings"]:
         ctx.obj = load_config(config)
