@@ -63,6 +63,7 @@ def _parse_source(source: str) -> Input:
 
 def _parse_url(source: str) -> Input:
     """No error quotes the URL, since it may hold a password."""
+    source = re.sub(r"(?i)^audiosocket://:", "audiosocket://127.0.0.1:", source)
     try:
         url = urlsplit(source)
         host, port = url.hostname, url.port

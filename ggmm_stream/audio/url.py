@@ -1,5 +1,6 @@
 """A door station's or camera's RTSP or HTTP stream as a source."""
 
+import errno
 import ssl
 from collections.abc import Iterator
 from urllib.parse import urlsplit
@@ -39,7 +40,9 @@ class Url:
         except av.error.ExitError:
             raise GgmmError(f"{self._shown} does not answer") from None
         except av.FFmpegError as error:
-            raise GgmmError(f"{self._shown}: {error.strerror}") from None  # the error's own text has the whole URL
+            tls = error.errno == errno.EIO and self._shown.startswith(("https", "rtsps"))
+            hint = "; is its certificate trusted? SSL_CERT_FILE may name it" * tls
+            raise GgmmError(f"{self._shown}: {error.strerror}{hint}") from None  # the error itself has the whole URL
         raise GgmmError(f"{self._shown} ended the stream")
 
     def _blocks(self) -> Iterator[np.ndarray]:
@@ -48,11 +51,14 @@ class Url:
             "rtsp_transport": "tcp",
             "allowed_media_types": "audio",
             "tls_verify": "1",
-            "ca_file": ssl.get_default_verify_paths().cafile or "",
             # Audio read while the format is probed arrives late, so probe briefly.
             "analyzeduration": "500000",
             "max_probe_packets": "1",
-        } | ({"sample_rate": "8000"} if self._format else {})
+        }
+        if trusted := ssl.get_default_verify_paths().cafile:
+            options["ca_file"] = trusted
+        if self._format:
+            options["sample_rate"] = "8000"
         timeout = (OPEN_TIMEOUT_S, READ_TIMEOUT_S)
         with av.open(
             self._url, format=self._format or None, container_options=options, timeout=timeout, metadata_errors="ignore"

@@ -2,6 +2,7 @@ import shlex
 
 import click
 
+from ggmm_stream.cli.terminal import printable
 from ggmm_stream.errors import GgmmError
 
 
@@ -14,5 +15,5 @@ def devices() -> None:
     if not microphones:
         raise GgmmError("there is no microphone; one that is unplugged or held by another program is not listed")
     for each in microphones:
-        name = "".join(filter(str.isprintable, each["name"]))
-        click.echo(f"{shlex.quote('mic:' + name):<40} {each['rate']:>6} Hz{'  (default)' * each['default']}")
+        source = shlex.quote("mic:" + printable(each["name"]))
+        click.echo(f"{source:<40} {each['rate']:>6} Hz{'  (default)' * each['default']}")

@@ -1,4 +1,4 @@
-"""Who may subscribe: file permissions for ipc, CURVE keys for tcp."""
+"""Which endpoints are local, and who may own or open an ipc socket."""
 
 import fcntl
 import ipaddress
@@ -15,8 +15,10 @@ SHARING_UMASK = 0o007
 
 
 def is_loopback(endpoint: str) -> bool:
+    """Takes HOST:PORT, with or without tcp://."""
+    host = endpoint.removeprefix("tcp://").rpartition(":")[0].strip("[]")
     try:
-        return ipaddress.ip_address(endpoint.removeprefix("tcp://").rpartition(":")[0].strip("[]")).is_loopback
+        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
 

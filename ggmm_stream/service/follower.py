@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection
 from dataclasses import replace
 
 from ggmm_stream.config import Config
@@ -22,7 +22,6 @@ class Follower:
     def __init__(self, config: Config, progress: Callable[[int, int], None]) -> None:
         self._gallery = Gallery(config.gallery)
         self._followed = self._gallery.stamp()
-        self._listed: tuple[Hashable, set[str]] | None = None
         self._fault = ""
         self.roster = Roster(self._gallery, config, progress)
         self._names = set(self.roster.names)
@@ -62,12 +61,6 @@ class Follower:
 
     def _enrolled(self) -> Collection[str]:
         try:
-            stamp = self._gallery.stamp()
-            if stamp == self._followed:
-                return self._names
-            listed = self._listed
-            if not listed or listed[0] != stamp:
-                listed = self._listed = (stamp, {speaker.name for speaker in self._gallery.speakers()[0]})
-            return listed[1]
-        except (GgmmError, OSError):
+            return self._names if self._gallery.stamp() == self._followed else set(self._gallery.names())
+        except GgmmError:
             return ()  # a gallery that cannot be read vouches for nobody

@@ -1,6 +1,7 @@
 """The real daemon in a process of its own, read with plain pyzmq and msgpack."""
 
 import os
+import socket
 import subprocess
 import tempfile
 import time
@@ -16,6 +17,11 @@ PATIENCE_S = 120  # a first start compiles the kernels, perhaps on a busy machin
 
 def pcm(samples):
     return (np.clip(samples, -1, 1) * 32767).astype("<i2").tobytes()
+
+
+def free_endpoint():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return f"tcp://127.0.0.1:{listener.getsockname()[1]}"
 
 
 class Reader:
