@@ -112,8 +112,9 @@ class Broker:
             _, self._question = self._client.unsubscribe(self.availability)
         asked_at = time.monotonic()
         if not self._answered.wait(ANSWER_S) or time.monotonic() - asked_at > ANSWER_S:
+            self._report("is slow to answer, so decisions are dropped")
             return False
-        self._answered_at = time.monotonic()
+        self._answered_at, self._trouble = time.monotonic(), ""
         return True
 
     def _on_answer(self, client: Any, userdata: Any, question: int, *_: Any) -> None:

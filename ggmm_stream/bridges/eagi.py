@@ -41,8 +41,7 @@ class Channel:
         header = []
         while line := replies.readline().strip():
             header.append(line)
-        if b"agi_enhanced: 1.0" not in header:
-            raise GgmmError("Asterisk sends no audio to this program; start it with EAGI(), not AGI()")
+        self.has_audio = b"agi_enhanced: 1.0" in header
 
     def get(self, name: str) -> str:
         return self._ask(f"GET VARIABLE {name}").partition("(")[2].removesuffix(")")
@@ -63,6 +62,8 @@ def identify_caller(channel: Channel, config: Config, timeout: float, daemon: st
     hung_up = threading.Event()
     signal.signal(signal.SIGHUP, lambda *_: hung_up.set())
     _report(channel, "unavailable")
+    if not channel.has_audio:
+        raise GgmmError("Asterisk sends no audio to this program; start it with EAGI(), not AGI()")
     audio_format = channel.get("EAGI_AUDIO_FORMAT") or "slin"
     if audio_format not in FORMATS:
         raise GgmmError(f"EAGI_AUDIO_FORMAT is {audio_format!r}; leave it unset, or set it to slin16")

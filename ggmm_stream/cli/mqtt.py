@@ -19,6 +19,7 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--certificate", type=FILE, help="This client's certificate and key, if the broker wants one.")
 @click.option("--allow-plaintext", is_flag=True, help="Allow mqtt:// to another machine.")
 @click.option("--discovery-prefix", default="homeassistant", show_default=True, help="Home Assistant's prefix.")
+@click.option("--source", metavar="NAME", help="Repeat only this input.")
 @connection_options
 @click.pass_obj
 def mqtt(

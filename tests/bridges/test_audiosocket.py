@@ -1,0 +1,119 @@
+"""Calls from the Asterisk stand-in to the real daemon."""
+
+import random
+import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from itertools import pairwise
+
+import psutil
+import pytest
+from support import voices
+from support.asterisk import KINDS, AudioSocketCall, free_port, linear, message, messages, mu_law, paced
+from support.command import ggmm
+from support.daemon import Daemon
+from support.scripted import until
+
+from ggmm_stream.bridges.audiosocket import MAX_CALLS
+
+
+def speech(voice, seconds, rate=8000):
+    return linear(voices.samples(voices.speech(voice))[: int(seconds * 16000)], rate)
+
+
+@pytest.fixture
+def daemon(gallery):
+    port = free_port()
+    with Daemon("--gallery", gallery, "--input", f"calls=audiosocket://127.0.0.1:{port}") as daemon:
+        daemon.port = port
+        daemon.wait_for("health", source="calls", state="ok")
+        yield daemon
+
+
+def names(daemon, call, seconds):
+    """Who was named in a call, once it has been judged to its end."""
+    source = f"calls/{call.uuid}"
+    if not any(each["end_s"] > seconds - 0.1 for each in daemon.decisions(source)):
+        daemon.wait_for("decision", lambda each: each["end_s"] > seconds - 0.1, source=source)
+    return {each["speaker"] for each in daemon.decisions(source)} - {None}
+
+
+def test_calls_at_once_each_get_their_own_name_however_they_are_framed(daemon):
+    stream, cut = b"".join(messages(speech("john", 9))), random.Random(0)
+    edges = [0, *sorted(cut.sample(range(len(stream)), 450)), None]
+    scripts = [
+        ({"john"}, [stream[start:end] for start, end in pairwise(edges)]),
+        ({"ljspeech"}, messages(speech("ljspeech", 9), size=65535)),
+        ({"ljspeech"}, [each + message(0x03, b"1") for each in messages(speech("ljspeech", 9, 16000), 0x12, 640)]),
+        ({"john"}, messages(speech("john", 9, 48000), KINDS[48000], 1920)),
+        (set(), messages(speech("cori", 9))),
+    ]
+
+    def place(script):
+        with AudioSocketCall(daemon.port) as call:
+            assert call.send([*script[1], message(0x00)])
+            call.wait_for_hangup()
+        return call
+
+    with ThreadPoolExecutor(len(scripts)) as pool:
+        calls = list(pool.map(place, scripts))
+    assert [names(daemon, call, 9) for call in calls] == [expected for expected, _ in scripts]
+
+    # A stranger who is given a member's UUID inherits nothing.
+    daemon.messages.clear()
+    with AudioSocketCall(daemon.port, calls[0].uuid) as again:
+        again.send(messages(speech("cori", 4)))
+    assert names(daemon, again, 4) == set()
+    assert daemon.decisions()[0]["seq"] == 0 and daemon.decisions()[0]["start_s"] == 0
+
+
+def test_bad_calls_are_ended_and_reported_and_leave_nothing_behind(daemon):
+    def reported(words):
+        daemon.wait_for("health", lambda each: words in each["detail"], state="ok")
+
+    process = psutil.Process(daemon.process.pid)
+    descriptors = process.num_fds()
+    with AudioSocketCall(daemon.port) as mislabelled:
+        assert not mislabelled.send(messages(mu_law(speech("john", 20)), size=160), 0.02)
+    reported("dial with c(slin)")
+    assert not any(each["speaker"] for each in daemon.decisions())
+
+    with AudioSocketCall(daemon.port) as muted:
+        muted.send(messages(speech("john", 0.1)))
+        assert not muted.hears_hangup()  # silence, which keeps Asterisk from ending the call
+        with AudioSocketCall(daemon.port, muted.uuid) as twin:
+            twin.wait_for_hangup()
+        reported("already in progress")
+        daemon.wait_for("decision", source=f"calls/{muted.uuid}", speaker=None)
+
+    noise = random.Random(0)
+    for number in range(100):
+        with AudioSocketCall(daemon.port, greet=number % 3) as rude:
+            rude.send([b"".join(messages(bytes(1000)))[: noise.randrange(1000)], noise.randbytes(number % 2 * 500)], 0)
+            rude.reset()
+    with AudioSocketCall(daemon.port) as call:
+        call.send(messages(speech("john", 8)))
+    assert names(daemon, call, 8) == {"john"}
+    until(lambda: process.num_fds() <= descriptors)
+    assert "Traceback" not in daemon.log
+
+
+def test_two_hundred_calls_are_all_judged_and_the_limit_holds(daemon):
+    with ExitStack() as stack:
+        calls = [stack.enter_context(AudioSocketCall(daemon.port)) for _ in range(200)]
+        frames = messages(speech("ljspeech", 6))
+        for piece in paced([b"".join(frames[at : at + 5]) for at in range(0, len(frames), 5)], 0.1):
+            for call in calls:
+                call.socket.sendall(piece)
+            daemon.drain()
+        assert all(names(daemon, call, 6) == {"ljspeech"} for call in calls)
+        for _ in range(MAX_CALLS - len(calls)):
+            stack.enter_context(AudioSocketCall(daemon.port))
+        stack.enter_context(AudioSocketCall(daemon.port)).wait_for_hangup()
+        daemon.wait_for("health", lambda each: "the limit" in each["detail"])
+
+
+def test_a_port_in_use_is_an_error_at_the_start():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        result = ggmm("run", "--input", f"audiosocket://127.0.0.1:{taken.getsockname()[1]}", check=False)
+    assert result.returncode == 1 and "choose a free port" in result.stderr
