@@ -38,10 +38,6 @@ def score(decision: Decision) -> str:
     return f"score {decision.score:.1f}, needs {decision.threshold:.1f}"
 
 
-def condition(health: Health) -> str:
-    return f"{health.state}: {health.detail}" if health.detail else health.state
-
-
 def clock(unix_time: float) -> str:
     return time.strftime("%H:%M:%S", time.localtime(unix_time))
 
@@ -60,5 +56,5 @@ def _messages(subscriber: Subscriber) -> Iterator[Decision | Health]:
             continue
         if isinstance(event, Health) and states.get(event.source, "ok") != event.state:
             states[event.source] = event.state
-            log.info("%s", printable(f"{event.source} is {condition(event)}"))
+            log.info("%s", printable(f"{event.source} is {event.state}{event.detail and ': '}{event.detail}"))
         yield event

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 
 from rich.console import Console, Group
 from rich.live import Live
-from rich.table import Table
 from rich.text import Text
 
-from ggmm_stream.bridges.lines import clock, condition, printable, score, who
+from ggmm_stream.bridges.lines import clock, printable, score, who
 from ggmm_stream.client import Event, Notice, Subscriber
 from ggmm_stream.messages import Decision, Health
 
 REDRAW_S = 0.2
+NAME_CELLS = 15
 BAR_CELLS = 12  # a third of them up to the threshold
 STYLES = {"identified": "bold green", "unknown": "yellow", "too_short": "cyan", "no_speech": "dim"}
 
@@ -26,8 +26,8 @@ class Spell:
 
     @property
     def duration(self) -> str:
-        minutes, seconds = divmod(round(self.last.end_s - self.start_s), 60)
-        return f"{minutes} min {seconds} s" if minutes else f"{seconds} s"
+        seconds = round(self.last.end_s - self.start_s)
+        return f"{seconds} s" if seconds < 120 else f"{seconds // 60} min" if seconds < 6000 else f"{seconds // 3600} h"
 
 
 class Board:
@@ -35,6 +35,7 @@ class Board:
         self._subscriber, self._console = subscriber, console
         self._spells: dict[str, Spell] = {}
         self._inputs: set[str] = set()
+        self._source_cells = 0
         self._trouble = Text(printable(f"waiting for the daemon at {subscriber.endpoint}"), "dim")
 
     def add(self, event: Event) -> None:
@@ -51,15 +52,12 @@ class Board:
         for source in [source for source in self._spells if self._subscriber.latest(source) is None]:
             self._finish(source)  # a stale name must not stay on the screen
         healths = {name: health for name, health in self._subscriber.health().items() if name in self._inputs}
-        rows = Table.grid(padding=(0, 2))
-        for _ in range(5):
-            rows.add_column(no_wrap=True)
-        for source, spell in sorted(self._spells.items())[: self._console.height // 2]:
-            last = spell.last
-            name = Text(printable(who(last)).ljust(15), STYLES[last.status])
-            rows.add_row(_label(source), name, _bar(last), Text(score(last)), Text(f"for {spell.duration}"))
+        spells = [spell for _, spell in sorted(self._spells.items())]
+        rows = [self._row(spell, _bar(spell.last), Text(score(spell.last))) for spell in spells]
+        if len(rows) > (room := self._console.height // 2):
+            rows[room:] = [Text(f"and {len(rows) - room} more", "dim")]
         footer = [_footer(health) for _, health in sorted(healths.items())] or [self._trouble]
-        return Group(Text(), rows, *footer)
+        return Group(Text(), *rows, *footer)
 
     def _add_decision(self, decision: Decision) -> None:
         spell = self._spells.get(decision.source)
@@ -71,17 +69,17 @@ class Board:
         spell = self._spells.pop(source)
         last = spell.last
         if last.status in ("identified", "unknown"):
-            self._console.print(
-                Text("  ").join(
-                    (
-                        Text(clock(last.time - (last.end_s - spell.start_s)), "dim"),
-                        _label(source),
-                        Text(printable(who(last)).ljust(15), STYLES[last.status]),
-                        Text(spell.duration.rjust(4)),
-                        Text(printable("; ".join(filter(None, (score(last), last.reason)))), "dim"),
-                    )
-                )
-            )
+            began = Text(clock(last.time - (last.end_s - spell.start_s)) + "  ", "dim")
+            why = Text(printable(last.reason or score(last)), "dim")
+            self._console.print(Text.assemble(began, self._row(spell, why)))
+
+    def _row(self, spell: Spell, *rest: Text) -> Text:
+        """What matters most comes first, since a narrow terminal cuts the end."""
+        source, name = _label(spell.last.source), Text(printable(who(spell.last)), STYLES[spell.last.status])
+        self._source_cells = max(self._source_cells, source.cell_len)
+        source.pad_right(self._source_cells - source.cell_len)
+        name.pad_right(max(0, NAME_CELLS - name.cell_len))
+        return Text("  ", no_wrap=True, overflow="ellipsis").join((source, name, Text(spell.duration.rjust(6)), *rest))
 
     def _note(self, notice: Notice) -> None:
         self._console.print(Text(printable(f"{clock(time.time())}  {notice.detail}"), "magenta"))
@@ -116,7 +114,7 @@ def _label(source: str) -> Text:
 def _bar(decision: Decision) -> Text:
     """The score, with a mark at the threshold."""
     if decision.score is None or not decision.threshold or decision.threshold < 0:
-        return Text(" " * (BAR_CELLS + 1))
+        return Text()
     mark = BAR_CELLS // 3
     filled = int(min(BAR_CELLS, max(0, mark * decision.score / decision.threshold)))
     cells, style = "█" * filled + "·" * (BAR_CELLS - filled), STYLES[decision.status]
@@ -124,10 +122,10 @@ def _bar(decision: Decision) -> Text:
 
 
 def _footer(health: Health) -> Text:
-    facts = [condition(health), f"{health.speakers} enrolled"]
+    facts = [health.state, f"{health.speakers} enrolled"]
     if health.level_db is not None:
         facts.append(f"level {health.level_db:.0f} dB")
     if health.dropped_s:
         facts.append(f"{health.dropped_s:.0f} s dropped")
     style = "dim" if health.state in ("ok", "ended") else "red"
-    return Text(printable(f"{health.source} is {', '.join(facts)}"), style)
+    return Text(printable(f"{health.source} is {', '.join(facts)}{health.detail and ': '}{health.detail}"), style)

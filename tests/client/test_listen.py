@@ -79,6 +79,6 @@ def test_the_board_says_for_how_long_and_takes_a_stale_name_down():
         daemon.decide(status="too_short")
         daemon.decide("ann", start_s=2.0, end_s=4.0)
         daemon.decide("ann", start_s=4.0, end_s=6.0)
-        until(lambda: all(words in live_part() for words in ("ann", "score 12.0, needs 4.0", "for 6 s")))
+        until(lambda: all(words in live_part() for words in ("ann", "score 12.0, needs 4.0", " 6 s")))
         until(lambda: "ann" not in live_part())
     assert history.file.getvalue().split()[1:5] == ["mic", "ann", "6", "s"]
