@@ -6,6 +6,7 @@ a crash leaves the old state or the new, and that folder's timestamp tells of ev
 
 import difflib
 import hashlib
+import json
 import os
 import secrets
 import zlib
@@ -20,7 +21,7 @@ import numpy as np
 from ggmm_stream.errors import GgmmError
 from ggmm_stream.speakers.folder import Folder
 from ggmm_stream.speakers.names import FOLDER_PREFIX, clean_name, folder_of, name_of
-from ggmm_stream.speakers.record import Damaged, Header, Record, json_line, read_json_line
+from ggmm_stream.speakers.record import Damaged, Header, Record, json_line
 
 FORMAT = 1
 MAX_SPEAKERS = 20_000
@@ -47,7 +48,20 @@ class Gallery:
 
     def __contains__(self, name: str) -> bool:
         with self._explained("read"):
-            return self._exists() and (self.path / folder_of(clean_name(name))).exists()
+            return self.exists() and (self.path / folder_of(clean_name(name))).exists()
+
+    def exists(self) -> bool:
+        """Say whether anything was ever stored here, and refuse a folder that is not a gallery of our format."""
+        marker = self.path / _MARKER
+        with self._explained("read"):
+            if marker.exists():
+                _check_format(marker)
+                return True
+            with suppress(FileNotFoundError):
+                others = [e for e in self.path.iterdir() if not e.name.startswith(".") and e.name != "lost+found"]
+                if others and not marker.exists():  # another process may have started it just now
+                    raise GgmmError(f"{self.path} holds other files and no {_MARKER}; choose a new or empty folder")
+        return False
 
     def stamp(self) -> Hashable:
         """Return a value that changes whenever a speaker or a calibration does."""
@@ -61,13 +75,25 @@ class Gallery:
         """Return everyone's name, damaged or not."""
         return sorted(filter(None, map(name_of, self._folders())))
 
-    def speakers(self) -> tuple[list[Speaker], list[str]]:
-        """Return the sound speakers by name, and one line for each damaged one. Reads headers only."""
+    def enrolled_name(self, typed: str) -> str:
+        """Return the kept spelling of a name, which must be enrolled."""
+        name = clean_name(typed)
+        if name in self:
+            return name
+        known = {other.casefold(): other for other in self.names()}
+        close = difflib.get_close_matches(name.casefold(), known, n=1)
+        hint = f"did you mean {known[close[0]]!r}?" if close else "`ggmm-stream speakers list` shows who is"
+        raise GgmmError(f"{name!r} is not enrolled in {self.path}; {hint}")
+
+    def speakers(self, *, verify: bool = False) -> tuple[list[Speaker], list[str]]:
+        """Return the sound speakers by name, and a line for each damaged one. Only `verify` reads the speech."""
         speakers, problems = [], []
         for folder in self._folders():
             try:
                 if (name := name_of(folder)) is None:
                     raise GgmmError(f"{folder!r} in {self.path} stands for no name; move it out of the gallery")
+                if verify:
+                    self.record(name)
                 speakers.append(self.speaker(name))
             except GgmmError as error:
                 if (self.path / folder).exists():  # or else it was removed just now
@@ -110,17 +136,21 @@ class Gallery:
                 self._overwrite(top, name, record)
         return Speaker(name, record.header.sha256, record.header.seconds)
 
-    def remove(self, name: str) -> None:
-        """Erase a speaker's speech and models."""
+    def remove(self, name: str) -> str:
+        """Erase a speaker's speech and models, and return the name as it was kept."""
         with self._changing(create=False) as top:
-            top.move(self._folder_of_enrolled(name), _SCRATCH_FOLDER)
+            name = self.enrolled_name(name)
+            top.move(folder_of(name), _SCRATCH_FOLDER)
+        return name
 
-    def rename(self, old: str, new: str) -> None:
+    def rename(self, old: str, new: str) -> str:
+        """Return the new name as it is kept."""
         with self._changing(create=False) as top:
-            folder = self._folder_of_enrolled(old)
+            old, new = self.enrolled_name(old), clean_name(new)
             if new in self:
-                raise GgmmError(f"{clean_name(new)!r} is already enrolled; remove them first or choose another name")
-            top.move(folder, folder_of(clean_name(new)))
+                raise GgmmError(f"{new!r} is already enrolled; remove them first or choose another name")
+            top.move(folder_of(old), folder_of(new))
+        return new
 
     def read_cache(self, speaker: Speaker, tag: str) -> bytes | None:
         """Return what `write_cache` kept for this very speech and tag, if it is intact."""
@@ -134,7 +164,7 @@ class Gallery:
         """Keep a model, one for each kind (the tag up to its "-"). A cache is optional, so this never fails."""
         scratch = f"{secrets.token_hex(8)}.cache"
         with suppress(OSError, GgmmError), Folder.at(self.path) as top, top.child(folder_of(speaker.name)) as home:
-            if self._exists() and self.speaker(speaker.name) == speaker:
+            if self.exists() and self.speaker(speaker.name) == speaker:
                 try:
                     home.write(scratch, _cache_label(speaker, tag, data) + b"\n" + data, durable=False)
                     home.move(scratch, _cache_file(tag), durable=False)
@@ -175,34 +205,8 @@ class Gallery:
 
     def _folders(self) -> list[str]:
         with self._explained("read"):
-            entries = os.listdir(self.path) if self._exists() else []  # noqa: PTH208 (Path objects cost more)
+            entries = os.listdir(self.path) if self.exists() else []  # noqa: PTH208 (Path objects cost more)
         return [entry for entry in entries if entry.startswith(FOLDER_PREFIX)]
-
-    def _folder_of_enrolled(self, name: str) -> str:
-        name = clean_name(name)
-        if name in self:
-            return folder_of(name)
-        known = {other.casefold(): other for other in self.names()}
-        close = difflib.get_close_matches(name.casefold(), known, n=1)
-        hint = f"did you mean {known[close[0]]!r}?" if close else "`ggmm-stream speakers list` shows who is"
-        raise GgmmError(f"{name!r} is not enrolled in {self.path}; {hint}")
-
-    def _exists(self) -> bool:
-        """Say whether the gallery has been started, and refuse a folder that is anything else."""
-        marker = self.path / _MARKER
-        if not marker.exists():
-            with suppress(FileNotFoundError):
-                others = [e for e in self.path.iterdir() if not e.name.startswith(".") and e.name != "lost+found"]
-                if others and not marker.exists():  # another process may have started it just now
-                    raise GgmmError(f"{self.path} holds other files and no {_MARKER}; choose a new or empty folder")
-            return False
-        with marker.open("rb") as file, suppress(Damaged):
-            match read_json_line(file).get("format"):
-                case int(found) if found > FORMAT:
-                    raise GgmmError(f"{self.path} has format {found}, newer than {FORMAT}; upgrade ggmm-stream")
-                case found if found == FORMAT:
-                    return True
-        raise GgmmError(f'{marker} is damaged; restore it from a backup, or write {{"format": {FORMAT}}} in it')
 
     @contextmanager
     def _speech(self, name: str) -> Iterator[IO[bytes]]:
@@ -216,11 +220,11 @@ class Gallery:
     @contextmanager
     def _changing(self, *, create: bool = True) -> Iterator[Folder]:
         with self._explained("write to"):
-            if not self._exists() and not create:
+            if not self.exists() and not create:
                 raise GgmmError(f"nobody is enrolled in {self.path}; check --gallery")
             with Folder.at(self.path, create=True) as top:
                 top.lock()
-                started = self._exists()
+                started = self.exists()
                 _sweep(top)
                 try:
                     if not started:
@@ -243,6 +247,16 @@ class Gallery:
 
 def already_enrolled(name: str) -> GgmmError:
     return GgmmError(f"{name!r} is already enrolled; use --add to extend their speech or --replace to start afresh")
+
+
+def _check_format(marker: Path) -> None:
+    with suppress(ValueError):
+        match json.loads(marker.read_bytes()):
+            case {"format": int(found)} if found > FORMAT:
+                raise GgmmError(f"{marker.parent} has format {found}, newer than {FORMAT}; upgrade ggmm-stream")
+            case {"format": found} if found == FORMAT:
+                return
+    raise GgmmError(f'{marker} is damaged; restore it from a backup, or write {{"format": {FORMAT}}} in it')
 
 
 def _sweep(top: Folder) -> None:

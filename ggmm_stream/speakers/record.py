@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import IO, Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 
@@ -21,11 +21,16 @@ class Damaged(Exception):
     """The bytes are not what this module wrote; the message says how."""
 
 
+class Readable(Protocol):
+    def read(self, size: int, /) -> bytes: ...
+    def readline(self, size: int, /) -> bytes: ...
+
+
 def json_line(**fields: Any) -> bytes:
     return json.dumps(fields).encode() + b"\n"
 
 
-def read_json_line(file: IO[bytes]) -> dict[str, Any]:
+def read_json_line(file: Readable) -> dict[str, Any]:
     try:
         fields = json.loads(file.readline(_MAX_LINE))
     except (ValueError, RecursionError):
@@ -41,7 +46,7 @@ class Header:
     sha256: str
 
     @classmethod
-    def read(cls, file: IO[bytes]) -> Self:
+    def read(cls, file: Readable) -> Self:
         match read_json_line(file):
             case {"lengths": [_, *_] as lengths, "sha256": str(sha256)} if (
                 len(lengths) <= MAX_RECORDINGS
@@ -80,7 +85,7 @@ class Record:
         return cls(Header(lengths, _digest(lengths, pcm)), pcm)
 
     @classmethod
-    def read(cls, file: IO[bytes]) -> Self:
+    def read(cls, file: Readable) -> Self:
         header = Header.read(file)
         pcm = file.read(header.sample_bytes)
         if len(pcm) < header.sample_bytes:

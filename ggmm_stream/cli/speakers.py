@@ -1,0 +1,101 @@
+import json
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import IO, TYPE_CHECKING
+
+import click
+
+from ggmm_stream.cli.options import gallery_option
+from ggmm_stream.cli.terminal import complain, warn
+from ggmm_stream.config import Config
+
+if TYPE_CHECKING:
+    from ggmm_stream.speakers.gallery import Gallery
+
+
+@click.group()
+@gallery_option
+def speakers() -> None:
+    """List, remove, rename, export and import speakers."""
+
+
+@speakers.command("list")
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON array of names and seconds.")
+@click.option("--check", is_flag=True, help="Verify all the speech too, and exit with 1 if any is damaged.")
+@gallery_option
+@click.pass_obj
+def list_(config: Config, as_json: bool, check: bool) -> None:
+    """Show who is enrolled, and with how much audio."""
+    found, problems = _gallery(config).speakers(verify=check)
+    if as_json:
+        print(json.dumps([{"name": s.name, "seconds": round(s.seconds, 2)} for s in found], ensure_ascii=False))
+    else:
+        sys.stdout.writelines(f"{speaker.seconds:6.1f} s  {speaker.name}\n" for speaker in found)
+    if not found and not problems:
+        click.echo(f"Nobody is enrolled in {config.gallery}; use `ggmm-stream enroll`.", err=True)
+    for problem in problems:
+        warn(problem)
+    if check and problems:
+        raise SystemExit(1)
+
+
+@speakers.command()
+@click.argument("name")
+@gallery_option
+@click.pass_obj
+def remove(config: Config, name: str) -> None:
+    """Erase a speaker's speech and models."""
+    print(f"Removed {_gallery(config).remove(name)}")
+
+
+@speakers.command()
+@click.argument("old")
+@click.argument("new")
+@gallery_option
+@click.pass_obj
+def rename(config: Config, old: str, new: str) -> None:
+    """Give a speaker another name."""
+    print(f"Renamed to {_gallery(config).rename(old, new)}")
+
+
+@speakers.command()
+@click.argument("file", type=click.Path(dir_okay=False, allow_dash=True))
+@click.argument("names", nargs=-1, metavar="[NAME]...")
+@gallery_option
+@click.pass_obj
+def export(config: Config, file: str, names: tuple[str, ...]) -> None:
+    """Write everyone, or some, to FILE (- for a pipe)."""
+    from ggmm_stream.speakers.transfer import export_file, export_speakers
+
+    if file == "-" and sys.stdout.isatty():
+        raise click.UsageError("an export is binary; give a file name or a pipe")
+    with nullcontext(sys.stdout.buffer) if file == "-" else export_file(Path(file)) as out:
+        written, problems = export_speakers(_gallery(config), out, names)
+    click.echo(f"Exported {len(written)} of {len(written) + len(problems)} speakers", err=file == "-")
+    if problems:
+        complain("\n".join(problems))
+        raise SystemExit(1)
+
+
+@speakers.command("import")
+@click.argument("file", type=click.File("rb"))
+@click.option("--replace", is_flag=True, help="Take the export's speech for names that are enrolled already.")
+@click.option("--mirror", is_flag=True, help="As --replace, and erase everyone who is not in the export.")
+@gallery_option
+@click.pass_obj
+def import_(config: Config, file: IO[bytes], replace: bool, mirror: bool) -> None:
+    """Enrol the speakers of an export (- for a pipe)."""
+    from ggmm_stream.speakers.transfer import import_speakers
+
+    changes = import_speakers(_gallery(config), file, "mirror" if mirror else "replace" if replace else "new")
+    for verb, names in (("Removed", changes.removed), ("Replaced", changes.replaced), ("Added", changes.added)):
+        sys.stdout.writelines(f"{verb} {name}\n" for name in names)
+    if changes.unchanged:
+        print(f"{len(changes.unchanged)} unchanged")
+
+
+def _gallery(config: Config) -> "Gallery":
+    from ggmm_stream.speakers.gallery import Gallery
+
+    return Gallery(config.gallery)

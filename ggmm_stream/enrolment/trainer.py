@@ -1,0 +1,148 @@
+"""Judge recordings, store their speech, then build the models and compare the voices."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ggmm_stream.audio import RATE, decoding
+from ggmm_stream.config import Config
+from ggmm_stream.enrolment.takes import CLEAN_DB, NOISY_DB, Take, fair_share
+from ggmm_stream.errors import GgmmError
+from ggmm_stream.recognition.roster import Roster
+from ggmm_stream.speakers.gallery import Gallery, Mode, Speaker, already_enrolled
+from ggmm_stream.speakers.names import clean_name
+from ggmm_stream.speakers.record import MAX_RECORDINGS, MAX_SECONDS
+
+MIN_SECONDS = 5  # of speech, for a new voice
+ADVISED_SECONDS = 10
+_COMPARABLE = 3 * RATE  # samples; less cannot be matched against the rest
+_ENOUGH_TO_COMPARE = 40 * RATE
+
+
+class Refused(GgmmError):
+    """This person's name or recordings will not do. Others can still be enrolled."""
+
+    def __init__(self, *causes: str) -> None:
+        super().__init__("\n".join(causes))
+
+
+@dataclass(frozen=True)
+class Enrolled:
+    speaker: Speaker
+    mode: Mode
+    labels: list[str]  # of the speaker's newest recordings
+    seconds: float  # of speech in them
+    snr_db: float
+
+    def __str__(self) -> str:
+        verb = {"new": "Enrolled", "add": "Added to", "replace": "Replaced"}[self.mode]
+        quality = "clean" if self.snr_db >= CLEAN_DB else "fair" if self.snr_db >= NOISY_DB else "noisy"
+        return (
+            f"{verb} {self.speaker.name}: {self.seconds:.1f} s of usable speech, "
+            f"{quality} ({self.snr_db:.0f} dB above the noise)"
+        )
+
+
+class Trainer:
+    """Enrols any number of people, each wholly or not at all. Call `finish` once, at the end."""
+
+    def __init__(self, config: Config, mode: Mode, warn: Callable[[str], None]) -> None:
+        self._config, self._mode, self._warn = config, mode, warn
+        self._gallery = Gallery(config.gallery)
+        self._earlier = {name.casefold(): name for name in self._gallery.names()}
+        self._enrolled: dict[str, Enrolled] = {}
+
+    def admit(self, typed: str) -> str:
+        """Return the name as it will be kept, or refuse it before any effort is spent."""
+        try:
+            name = clean_name(typed)
+        except GgmmError as error:
+            raise Refused(str(error)) from error
+        if name in self._enrolled:
+            raise Refused(f"two folders spell the name {name!r}; merge them or rename one")
+        if self._mode == "new" and name in self._gallery:
+            raise Refused(str(already_enrolled(name)))
+        return name
+
+    def enrol_files(self, name: str, paths: Sequence[Path]) -> Enrolled:
+        name = self.admit(name)
+        if len(paths) > MAX_RECORDINGS:
+            raise Refused(f"{name!r} has {len(paths)} recordings; choose at most {MAX_RECORDINGS}")
+        takes, faults = [], []
+        for path in paths:
+            try:
+                takes.append(Take.of(repr(str(path)), decoding.read(path)))
+            except GgmmError as error:
+                faults.append(str(error))
+        if faults:
+            raise Refused(*faults)
+        return self.enrol(name, takes)
+
+    def enrol(self, name: str, takes: Sequence[Take]) -> Enrolled:
+        """Store takes under a name that `admit` returned."""
+        self._report_faults(takes)
+        usable = list({take.samples.tobytes(): take for take in takes if take.seconds}.values())  # copies count once
+        mode: Mode = self._mode if name in self._gallery else "new"
+        found = sum(take.seconds for take in usable)
+        if found < MIN_SECONDS and not (found and mode == "add"):
+            raise Refused(
+                f"found {int(found * 10) / 10} s of speech for {name!r}, and {MIN_SECONDS} s is the least; "
+                "record about 20 s of them talking"
+            )
+
+        share = fair_share([len(take.samples) for take in usable], MAX_SECONDS * RATE)
+        usable = [take.ending(share) for take in usable]
+        speaker = self._gallery.store(name, [take.samples for take in usable], self._mode)
+        seconds = [take.seconds for take in usable]
+        snr_db = float(np.average([take.snr_db for take in usable], weights=seconds))
+        self._enrolled[name] = Enrolled(speaker, mode, [take.label for take in usable], sum(seconds), snr_db)
+
+        if any(take.shortened for take in usable):
+            self._warn(f"{name!r} gave more than the {MAX_SECONDS} s that are kept; the longest recordings were cut")
+        if found < ADVISED_SECONDS and mode != "add":
+            self._warn(f"{name!r} has little speech and may often go unrecognised; give more with --add")
+        if mode == "new" and (other := self._earlier.setdefault(name.casefold(), name)) != name:
+            self._warn(f"{name!r} and {other!r} differ only in case, and count as two people")
+        return self._enrolled[name]
+
+    def finish(self, progress: Callable[[int, int], None] | None = None) -> None:
+        """Build the new models, so that the daemon need not, and warn of voices that are not what their names say."""
+        if not self._enrolled:
+            return
+        roster = Roster(self._gallery, self._config, progress)
+        for problem in roster.problems:
+            self._warn(problem)
+        loaded = set(roster.names)
+        names = [name for name in self._enrolled if name in loaded]
+        pairs = {frozenset(pair): pair for pair in roster.lookalikes(names).items()}
+        for name, other in pairs.values():
+            self._warn(
+                f"{name!r} sounds like {other!r}, so neither may be named; "
+                "if they are one person, remove one name and use --add"
+            )
+        for enrolled in map(self._enrolled.__getitem__, names):
+            if (len(enrolled.labels) > 1 or enrolled.mode == "add") and (odd := [*self._odd_ones(roster, enrolled)]):
+                self._warn(
+                    f"{', '.join(odd)}: the voice does not match the rest of {enrolled.speaker.name!r}; "
+                    "if it is someone else's, they could pass too: enrol again with --replace and without it"
+                )
+
+    def _odd_ones(self, roster: Roster, enrolled: Enrolled) -> Iterator[str]:
+        recordings = self._gallery.recordings(enrolled.speaker)
+        for index, label in enumerate(enrolled.labels, len(recordings) - len(enrolled.labels)):
+            rest = recordings[:index] + recordings[index + 1 :]
+            if min(len(recordings[index]), sum(map(len, rest))) >= _COMPARABLE:
+                share = fair_share([len(samples) for samples in rest], _ENOUGH_TO_COMPARE)
+                if not roster.same_voice(recordings[index], np.concatenate([samples[:share] for samples in rest])):
+                    yield label
+
+    def _report_faults(self, takes: Sequence[Take]) -> None:
+        labels = defaultdict(list)
+        for take in takes:
+            for fault in take.faults():
+                labels[fault].append(take.label)
+        for fault, affected in labels.items():
+            self._warn(f"{', '.join(affected)}: {fault}")
