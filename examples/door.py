@@ -6,6 +6,7 @@ import hmac
 import json
 import logging
 import os
+import shutil
 import subprocess
 import sys
 import threading
@@ -15,7 +16,7 @@ from pathlib import Path
 
 import click
 
-from ggmm_stream import Decision, Health, Subscriber
+from ggmm_stream import Decision, GgmmError, Health, Subscriber
 from ggmm_stream.client import Event
 from ggmm_stream.speakers.names import clean_name
 
@@ -139,6 +140,8 @@ def revoke(pins: Path, name: str) -> None:
 @click.pass_obj
 def guard(pins: Path, source: str, log_file: str, unlock: tuple[str, ...]) -> None:
     """Run the command UNLOCK for each person who is let in."""
+    if not shutil.which(unlock[0]):
+        raise click.ClickException(f"{unlock[0]!r} is not a program; give its arguments as separate words")
     handlers = logging.StreamHandler(), logging.FileHandler(log_file, encoding="utf-8")
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s", handlers=handlers)
     door, subscriber = Door(pins), Subscriber(source=source)
@@ -162,4 +165,7 @@ def guard(pins: Path, source: str, log_file: str, unlock: tuple[str, ...]) -> No
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except (GgmmError, OSError) as error:
+        sys.exit(f"Error: {error}")

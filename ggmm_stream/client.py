@@ -19,6 +19,7 @@ from ggmm_stream.service.access import is_loopback
 
 __all__ = ["Event", "Notice", "Subscriber"]
 
+ENDPOINT_FORMS = "write ipc://PATH or tcp://HOST:PORT"
 POLL_S = 0.5  # the longest wait between two looks at the socket, which bounds how long a message can have lain there
 LARGEST_BACKLOG = 20_000  # messages read in one go, so that a flood cannot hold the caller for ever
 
@@ -45,7 +46,10 @@ class Subscriber:
     ) -> None:
         if not max_age > 0:
             raise GgmmError(f"max_age is {max_age}; give a number of seconds above 0")
+        self.source = source
         self.endpoint = (endpoint or (config := config or load_config()).endpoint).strip()
+        if not self.endpoint.startswith(("ipc://", "tcp://")):
+            raise GgmmError(f"{self.endpoint!r} is not an endpoint; {ENDPOINT_FORMS}")
         curve = {}
         if self.endpoint.startswith("tcp://"):
             config = config or load_config()
@@ -67,9 +71,7 @@ class Subscriber:
             self._socket.connect(self.endpoint)
         except zmq.ZMQError as error:
             self.close()
-            raise GgmmError(
-                f"cannot connect to {self.endpoint!r} ({error.strerror}); write ipc://PATH or tcp://HOST:PORT"
-            ) from error
+            raise GgmmError(f"cannot connect to {self.endpoint!r} ({error.strerror}); {ENDPOINT_FORMS}") from error
 
     def __iter__(self) -> Iterator[Decision]:
         return (event for event in self.events() if _decision_else_log(event))

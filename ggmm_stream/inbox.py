@@ -10,7 +10,7 @@ from ggmm_stream.messages import Decision, Health, Message, MessageError, decode
 
 DEAD_AFTER_S = 5.0  # health comes every 2 s
 FORGET_AFTER_S = 60.0  # a source that has been quiet for this long was a call, and has ended
-LONGEST_QUEUE = 10_000  # a program that only asks for the latest decision never takes an event
+LONGEST_QUEUE = 10_000
 
 Kind = Literal["alive", "dead", "restarted", "lost", "stale", "clock", "no_input", "malformed"]
 
@@ -75,8 +75,10 @@ class Inbox:
 
     def take(self) -> Event | None:
         """The next event. Age is judged here, so that time spent in this queue counts too."""
-        while self._events and not isinstance(first := self._events[0], Notice) and not self._usable(first):
-            self.stale += isinstance(self._events.popleft(), Decision)
+        while self._events:
+            if event := self._pop():
+                self._events.appendleft(event)
+                break
         if self.stale > self._stale_told:
             count, self._stale_told = self.stale - self._stale_told, self.stale
             if self._clocks_agree:
@@ -127,13 +129,27 @@ class Inbox:
         self._record(health, self._healths)
         steady = before is not None and health.seq == before.seq + 1
         if steady:  # after a gap, the quiet sources are still needed to count what was lost
-            horizon = health.time - FORGET_AFTER_S
-            self._decisions = {source: last for source, last in self._decisions.items() if last.time > horizon}
+            self._forget(before=health.time - FORGET_AFTER_S)
         wanted = self._source.partition("/")[0] if self._source else health.source
         if wanted == health.source:
             self._events.append(health)
         elif steady and wanted not in self._healths:  # every input has had its turn
             self._tell_once("no_input", f"the daemon has no input named {wanted!r}, only {sorted(self._healths)}")
+
+    def _forget(self, before: float) -> None:
+        """Calls end, and a program that only asks for the latest decision never takes an event."""
+        self._decisions = {source: last for source, last in self._decisions.items() if last.time > before}
+        for _ in range(len(self._events)):
+            if event := self._pop():
+                self._events.append(event)
+
+    def _pop(self) -> Event | None:
+        """The oldest event, or None if it was no longer of use."""
+        event = self._events.popleft()
+        if isinstance(event, Notice) or self._usable(event):
+            return event
+        self.stale += isinstance(event, Decision)
+        return None
 
     def _record(self, message: M, newest: dict[str, M]) -> None:
         before = newest.get(message.source)

@@ -18,7 +18,7 @@ from ggmm_stream.bridges import framing
 from ggmm_stream.client import Notice, Subscriber
 from ggmm_stream.config import Config
 from ggmm_stream.errors import GgmmError
-from ggmm_stream.messages import Decision
+from ggmm_stream.messages import Decision, Health
 
 AUDIO_FD = 3
 USUAL_INPUT = "audiosocket://127.0.0.1:9092"
@@ -125,6 +125,8 @@ def _forward(
                 rest, sent = rest[size:], True
         while event := subscriber.receive(0):
             if isinstance(event, Notice) and event.kind in ("dead", "restarted", "clock", "no_input"):
+                raise ConnectionError(event.detail)
+            if isinstance(event, Health) and event.source == subscriber.source and event.state == "down":
                 raise ConnectionError(event.detail)
             if isinstance(event, Decision) and event.source.endswith(f"/{call}"):
                 best = max(event, best or event, key=lambda decision: TELLING.index(decision.status))

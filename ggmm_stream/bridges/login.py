@@ -30,6 +30,7 @@ def parse_login(
         port = parts.port or PORTS[parts.scheme]
         if parts.scheme not in PORTS or not parts.hostname or parts.path.strip("/") or parts.query or parts.fragment:
             raise ValueError
+        parts.hostname.encode("idna")  # as the resolver will, where the error would end a thread unseen
     except (ValueError, KeyError):
         raise GgmmError("write the broker as mqtts://[USER@]HOST[:PORT], or mqtt://... for no TLS") from None
     if parts.password is not None:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 import pytest
 from support.asterisk import free_port, run_eagi
 from support.scripted import PATIENCE_S, Scripted
+from support.speaking import configure
 
 from ggmm_stream.bridges.framing import Parser
 
@@ -35,7 +36,8 @@ def answering(answer):
         listener.settimeout(PATIENCE_S)
         server = threading.Thread(target=serve)
         server.start()
-        yield ["eagi", "--input", f"audiosocket://127.0.0.1:{listener.getsockname()[1]}", "--timeout"], frames
+        configure(f'inputs = ["mic", "calls=audiosocket://127.0.0.1:{listener.getsockname()[1]}"]')
+        yield ["eagi", "--timeout"], frames
         server.join()
 
 
@@ -43,6 +45,7 @@ def test_it_returns_as_soon_as_its_own_call_is_named_and_quotes_the_name():
     name = 'Zoë "Z" O\\Neil, 李'
 
     def answer(daemon, source, _):
+        daemon.report(source="mic", state="down")
         daemon.decide("someone else", source=f"calls/{uuid.uuid4()}")
         daemon.decide(source=source)
         daemon.decide(name, source=source)
@@ -77,6 +80,7 @@ def test_a_hang_up_ends_it():
     ("answer", "timeout", "cause"),
     [
         (lambda daemon, source, connection: connection.shutdown(socket.SHUT_WR), 600, "it ended the call"),
+        (lambda daemon, source, _: daemon.report(source="calls", state="down", detail="scoring"), 600, "scoring"),
         (lambda daemon, source, _: daemon.report(time=0.0), 600, "clock"),
         (lambda daemon, source, _: daemon.decide("ann", source=source, time=0.0), 2, "no decision arrived"),
     ],

@@ -155,11 +155,15 @@ def test_nothing_decided_while_the_broker_is_away_or_frozen_is_delivered_later(b
         watcher = broker.watch()
         watcher.wait_for_speaker(daemon, "before")
 
+        daemon.pulse = None  # so that the next decision does not go stale behind other messages
         broker.program.signal(signal.SIGSTOP)
-        bridge.wait_for("slow to answer")
+        daemon.report()
+        time.sleep(1.5)  # until the broker's last answer no longer counts
         daemon.decide("missed")
         time.sleep(4.1)  # until that decision is stale
+        bridge.wait_for("slow to answer")
         broker.program.signal(signal.SIGCONT)
+        daemon.pulse = {}
         watcher.wait_for_speaker(daemon, "thawed")
 
         broker.stop()
@@ -223,6 +227,7 @@ def test_the_manuals_unit_is_sound_and_its_command_connects(broker):
     [
         ("mqtts://hall:secret@localhost", "--password-file"),
         ("mqtts://hall:secret/x@localhost", "write the broker as"),
+        ("mqtts://broker..example", "write the broker as"),
         ("localhost:1883", "write the broker as"),
         ("mqtt://broker.example", "--allow-plaintext"),
     ],

@@ -102,6 +102,13 @@ def test_ended_calls_are_forgotten(monkeypatch):
     assert len(world.inbox._decisions) <= 31
 
 
+def test_events_that_nobody_takes_do_not_pile_up(monkeypatch):
+    world = World(monkeypatch)
+    world.inbox.take = lambda: None
+    world.run(400)
+    assert world.inbox.latest("mic") and len(world.inbox._events) < 10
+
+
 def test_a_mistyped_source_is_told(monkeypatch):
     events = World(monkeypatch, source="dor").run(10)
     assert kinds(events) == ["alive", "no_input"]

@@ -95,6 +95,7 @@ def test_a_wrong_call_names_its_cause(tmp_path):
     local = "tcp://127.0.0.1:1"
     for endpoint, options, cause in [
         ("pub.sock", {}, "write ipc://PATH"),
+        ("tcp://127.0.0.1:port", {}, "tcp://HOST:PORT"),
         (local, {"key": secret}, "go together"),
         (local, {"key": public, "server_key": public}, "no secret key"),
         (local, {"key": secret, "server_key": tmp_path / "gone"}, "cannot read"),
