@@ -54,7 +54,9 @@ def blocks(path: str | os.PathLike[str], *, max_seconds: float = np.inf) -> Iter
                 if len(block):
                     yield block.clip(-1, 1)
     except av.FFmpegError as error:
-        raise GgmmError(f"{shown} is not audio, or is damaged; save it again as WAV, FLAC, MP3, M4A or Ogg") from error
+        raise GgmmError(
+            f"{shown} is empty, damaged or not audio; save it again as WAV, FLAC, MP3, M4A or Ogg"
+        ) from error
     except OSError as error:
         raise GgmmError(f"cannot read {shown}: {error.strerror}; give the path of a recording") from error
     if not samples:
@@ -96,6 +98,7 @@ def _container(file: BinaryIO) -> "InputContainer":
         "protocol_whitelist": "none",
         "max_probe_packets": "1",
         "max_size": str(packet_bytes),
+        "sample_rate": "8000",  # of headerless telephone audio; the other formats ignore it
     }
     return av.open(file, "r", container_options=options, buffer_size=1 << 16, metadata_errors="ignore")
 

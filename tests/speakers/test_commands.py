@@ -1,0 +1,70 @@
+import json
+import os
+import sys
+
+import soundfile
+from support import pages, voices
+from support.command import ggmm, run
+from support.galleries import contents, shell, sound
+
+from ggmm_stream.speakers.gallery import Gallery
+from ggmm_stream.speakers.names import folder_of
+
+PAGE = "docs/gallery.md"
+
+
+def default_gallery(home):
+    """The gallery, and the environment in which it is the default one."""
+    gallery = Gallery(home / ".local/share/ggmm-stream/gallery")
+    for seed, name in enumerate(("ann", *voices.MEMBERS)):
+        gallery.store(name, [sound(seed, 19.5)])
+    return gallery, {"HOME": str(home), "XDG_DATA_HOME": str(home / ".local/share")}
+
+
+def test_the_gallery_page(tmp_path):
+    gallery, env = default_gallery(tmp_path)
+
+    (script,) = pages.blocks(PAGE, "Format", "python")
+    run(sys.executable, "-c", script, cwd=tmp_path, env=os.environ | env)
+    assert (soundfile.read(tmp_path / "ann.wav", dtype="float32")[0] == sound(0, 19.5)).all()
+    gallery.remove("ann")
+
+    commands, shown = pages.blocks(PAGE, "Listing, renaming and removing")
+    printed = shell(commands, tmp_path, **env).stdout
+    assert printed.startswith("  19.5 s  john\n  19.5 s  ljspeech\n")
+    assert printed.endswith(shown)
+
+    printed = shell(*pages.blocks(PAGE, "Copying speakers to another machine"), tmp_path, **env).stdout
+    assert printed.splitlines()[1:] == ["Added John Ó Briain", "1 unchanged"]
+    assert contents(Gallery(tmp_path / "door-2")) == contents(gallery)
+    assert "Briain" in shell(*pages.blocks(PAGE, "Crashes and damage"), tmp_path, **env).stdout
+
+
+def test_the_security_page_erases_speech_and_models(tmp_path):
+    gallery, env = default_gallery(tmp_path)
+    gallery.write_cache(gallery.speaker("john"), "adapted-1", b"john's model")
+    shell(*pages.blocks("docs/security.md", "Erasing a voice"), tmp_path, **env)
+    left = b"".join(path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
+    assert gallery.record("ann").pcm in left
+    assert b"john" not in left
+    assert (sound(2) * 32768).astype("<i2").tobytes()[:64] not in left
+
+
+def test_a_damaged_speaker_is_reported_by_list_and_export(tmp_path):
+    gallery, _ = default_gallery(tmp_path)
+    with (gallery.path / folder_of("john") / "speech").open("r+b") as file:
+        file.seek(9999)
+        file.write(b"rot")
+    checked = ggmm("speakers", "list", "--gallery", gallery.path, "--check", "--json", check=False)
+    assert [speaker["name"] for speaker in json.loads(checked.stdout)] == ["ann", "ljspeech"]
+    exported = ggmm("speakers", "export", "--gallery", gallery.path, tmp_path / "export", check=False)
+    assert "2 of 3" in exported.stdout
+    for result in (checked, exported):
+        assert result.returncode == 1
+        assert "'john' is damaged" in result.stderr
+
+
+def test_an_empty_gallery_is_said_to_be_so():
+    listed = ggmm("speakers", "list", "--json")
+    assert json.loads(listed.stdout) == []
+    assert "Nobody is enrolled" in listed.stderr
