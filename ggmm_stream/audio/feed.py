@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from queue import SimpleQueue
 from typing import Protocol
 
@@ -26,7 +26,7 @@ class Feed:
     def __init__(self, name: str, live: bool = True, on_change: Callable[[], None] = lambda: None) -> None:
         self.name, self.live = name, live
         self.stopping = threading.Event()
-        self.due: SimpleQueue[Stream | None] = SimpleQueue()  # streams with audio to judge; None after the last
+        self.due: SimpleQueue[Stream | None] = SimpleQueue()  # streams with audio to judge; None marks the end
         self.own_stream: Stream | None = None
         self.working = False
         self.detail = "starting"
@@ -42,6 +42,12 @@ class Feed:
     def open(self, name: str, rate: int = RATE) -> Stream:
         """One of many passing streams, such as a call, published as `name`. The source must close it."""
         return Stream(name, rate, self.live, self.due.put, self._count_drop)
+
+    def streams_due(self) -> Iterator[Stream]:
+        """For the reader: each stream when it has audio to judge, until the source has ended."""
+        yield from iter(self.due.get, None)
+        while not self.due.empty() and (stream := self.due.get()):  # one that was being judged at the end
+            yield stream
 
     def up(self, detail: str = "") -> None:
         self.working, self.detail = True, detail

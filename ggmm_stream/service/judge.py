@@ -35,7 +35,7 @@ class Judge:
 
     def run(self) -> None:
         """Serve the streams in the order in which their windows fill, until the input ends."""
-        for stream in iter(self._feed.due.get, None):
+        for stream in self._feed.streams_due():
             self._vitals.busy_since = time.monotonic()
             self._serve(stream)
             self._vitals.busy_since = None
