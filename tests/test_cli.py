@@ -66,6 +66,7 @@ def test_a_full_disk_is_one_line(gallery):
             assert (result.returncode, result.stderr) == (1, "Error: No space left on device\n"), args
 
 
+@pytest.mark.timeout(60)
 def test_ctrl_c_shows_no_traceback(tmp_path):
     config = tmp_path / "config.toml"
     os.mkfifo(config)
