@@ -33,6 +33,7 @@ class Config:
     gallery: Path = field(default_factory=lambda: platformdirs.user_data_path(APP) / "gallery")
     method: Literal["adapted", "paper"] = "adapted"
     false_accept_rate: float = 0.01
+    model: Path | None = None  # a folder made by `train-background`, in place of the shipped one
     embedding_model: Path | None = None
 
     inputs: tuple[str, ...] = field(default=("mic",), repr=False)  # a URL may hold a password
@@ -52,6 +53,8 @@ class Config:
         for one, other in (("server_secret_key", "allowed_clients"), ("client_secret_key", "server_public_key")):
             if (getattr(self, one) is None) != (getattr(self, other) is None):
                 raise GgmmError(f"{one} and {other} go together; set both or neither")
+        if self.embedding_model and self.method == "paper":
+            raise GgmmError('embedding_model is calibrated only with method = "adapted"; remove one of the two keys')
 
     @property
     def endpoint(self) -> str:
@@ -164,6 +167,7 @@ _CHECKS: dict[str, Callable[[Any, Path], Any]] = {
     "gallery": _path,
     "method": _method,
     "false_accept_rate": _false_accept_rate,
+    "model": _optional_path,
     "embedding_model": _optional_path,
     "inputs": _inputs,
     "rate": _rate,

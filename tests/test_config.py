@@ -73,6 +73,7 @@ def test_the_named_file_comes_before_the_users_and_that_before_the_systems(tmp_p
         ('publish = ["ipc://@open-to-all"]', "publish: must be"),
         ('publish = ["tcp://127.0.0.1:99999"]', "publish: must be"),
         ('server_secret_key = "a"', "server_secret_key and allowed_clients go together"),
+        ('method = "paper"\nembedding_model = "m.onnx"', "embedding_model is calibrated only with"),
         ("method = paper", "line 1"),
         ("rate = 8000".encode("utf-16"), "save it as UTF-8"),
         pytest.param("#" * 2**21, "larger than 1 MiB", id="huge"),

@@ -13,6 +13,7 @@ import soxr
 
 from ggmm_stream.audio import RATE, recorder
 from ggmm_stream.audio.feed import Feed
+from ggmm_stream.audio.mixing import Mixer
 from ggmm_stream.errors import GgmmError
 
 OPEN_TIMEOUT_S = 10.0
@@ -45,14 +46,13 @@ class Microphone:
             self.device = header["name"]
             rate, channels = header["rate"], header["channels"]
             self._format = f"{rate} Hz, {channels} channel{'s' * (channels > 1)}"
+            mixer = Mixer(channels)
             resampler = soxr.ResampleStream(rate, RATE, 1) if rate != RATE else None
             size = 1 + 4 * channels * header["frames"]
             while len(data := audio.read(size)) == size:
                 if data[0]:
                     on_gap()
-                block = np.frombuffer(data[1:], np.float32)
-                if channels > 1:
-                    block = block.reshape(-1, channels).mean(axis=1)
+                block = mixer.mix(np.frombuffer(data[1:], np.float32).reshape(-1, channels).T)
                 yield resampler.resample_chunk(block) if resampler else block
         raise GgmmError(f"microphone {self.device!r} stopped; it may be unplugged, or its sound server gone")
 

@@ -2,7 +2,6 @@ import shlex
 
 import click
 
-from ggmm_stream.cli.terminal import printable
 from ggmm_stream.errors import GgmmError
 
 
@@ -10,6 +9,7 @@ from ggmm_stream.errors import GgmmError
 def devices() -> None:
     """List the microphones, as `run --input` takes them."""
     from ggmm_stream.audio.microphone import list_microphones
+    from ggmm_stream.bridges.lines import printable
 
     microphones = list_microphones()
     if not microphones:

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Set
 from dataclasses import replace
 
 from ggmm_stream.config import Config
@@ -50,17 +50,19 @@ class Follower:
 
     def without_removed(self, decision: Decision) -> Decision:
         """A removal counts from the moment it is made, though the roster may not have caught up."""
-        if not (decision.speaker or decision.scores):
-            return decision
-        names = self._enrolled()
         if decision.scores:
-            decision = replace(decision, scores={name: s for name, s in decision.scores.items() if name in names})
-        if decision.speaker and decision.speaker not in names:
-            return replace(decision, status="unknown", speaker=None, reason="the gallery has just changed")
+            enrolled = self._still_enrolled(decision.scores.keys())
+            decision = replace(decision, scores={name: s for name, s in decision.scores.items() if name in enrolled})
+        if decision.speaker and not self._still_enrolled({decision.speaker}):
+            return replace(decision, status="unknown", speaker=None, reason="the gallery has changed")
         return decision
 
-    def _enrolled(self) -> Collection[str]:
+    def _still_enrolled(self, names: Set[str]) -> Set[str]:
         try:
-            return self._names if self._gallery.stamp() == self._followed else set(self._gallery.names())
+            if self._gallery.stamp() == self._followed:
+                return names & self._names
+            if len(names) == 1:  # spares a large gallery its listing
+                return {name for name in names if name in self._gallery}
+            return names & set(self._gallery.names())
         except GgmmError:
-            return ()  # a gallery that cannot be read vouches for nobody
+            return set()  # a gallery that cannot be read vouches for nobody

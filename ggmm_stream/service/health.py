@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections import deque
 from collections.abc import Callable
 
 import numpy as np
@@ -12,7 +13,7 @@ from ggmm_stream.messages import State
 
 STUCK_S = 2.0  # scoring one window takes milliseconds
 LEVEL_LASTS_S = 4.0
-LOG_AGAIN_S = 600.0
+LOG_LINES, LOG_PERIOD_S = 20, 600.0
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +31,7 @@ class Vitals:
         self._power: float | None = None
         self._heard = 0.0
         self._last_line = ""
-        self._logged: dict[str, float] = {}
+        self._logged_at = deque([-math.inf], maxlen=LOG_LINES)
 
     def hear(self, samples: np.ndarray) -> None:
         if len(samples):
@@ -66,7 +67,7 @@ class Vitals:
     def log_sparingly(self, state: State, detail: str) -> None:
         """Log each change, but a source that flaps or fails for months must not fill the disk."""
         line, now = f"{self.feed.name}: {state}" + (f" ({detail})" if detail else ""), time.monotonic()
-        self._logged = {old: at for old, at in self._logged.items() if now - at < LOG_AGAIN_S}
-        if line != self._last_line and line not in self._logged:
+        if line != self._last_line and now - self._logged_at[0] > LOG_PERIOD_S:
             log.log(logging.WARNING if state == "down" else logging.INFO, "%s", line)
-            self._last_line, self._logged[line] = line, now
+            self._last_line = line
+            self._logged_at.append(now)
