@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 MAX_SECONDS = 3600  # of a recording that is read whole
 LOWEST_RATE, HIGHEST_RATE = 4_000, 768_000
 
-_BLOCK_SECONDS = 4
+_BLOCK = 64_000  # samples, over all channels; larger arrays cost page faults
 # Only formats that hold their own audio: a playlist could open other files and hosts.
 _FORMATS = (
     "aac,ac3,aiff,alaw,amr,ape,asf,au,avi,caf,eac3,flac,flv,g722,gsm,matroska,mov,mp3,mpeg,mpegts,mulaw,"
@@ -38,7 +38,7 @@ def read(path: str | os.PathLike[str]) -> np.ndarray:
 
 
 def blocks(path: str | os.PathLike[str], *, max_seconds: float = np.inf) -> Iterator[np.ndarray]:
-    """Yield a recording a few seconds at a time, in constant memory. The format is judged by content."""
+    """Yield a recording a little at a time, in constant memory. The format is judged by content."""
     import av
 
     shown, samples = repr(os.fspath(path)), 0
@@ -126,7 +126,7 @@ def _mono(frames: Iterator["AudioFrame"], shown: str) -> Iterator[np.ndarray]:
     for (rate, channels, _), run in groupby(frames, lambda f: (f.sample_rate, f.layout.nb_channels, f.format.name)):
         if not LOWEST_RATE <= rate <= HIGHEST_RATE:
             raise GgmmError(f"{shown} has a sample rate of {rate} Hz; record at 8000 Hz or more")
-        mixed = map(Mixer(channels).mix, map(_as_floats, _joined(run, _BLOCK_SECONDS * rate)))
+        mixed = map(Mixer(channels).mix, map(_as_floats, _joined(run, _BLOCK // channels)))
         if rate == RATE:
             yield from mixed
         else:
@@ -157,5 +157,5 @@ def _as_floats(frame: "AudioFrame") -> np.ndarray:
     if raw.dtype.kind == "f":
         finite = np.where(np.isfinite(raw), raw, 0)
         return (finite / max(1, np.abs(finite).max())).astype(np.float32, copy=False)  # floats may pass full scale
-    scaled = raw.astype(np.float32, order="C") * 2.0 ** (1 - frame.format.bits)
+    scaled = np.multiply(raw, 2.0 ** (1 - frame.format.bits), dtype=np.float32, order="C")
     return scaled - 1 if raw.dtype.kind == "u" else scaled

@@ -16,7 +16,8 @@ class Mixer:
         """Take float32 samples of shape (channels, n) and return n."""
         if len(block) == 1:
             return block[0]
-        centred = block - block.mean(axis=1, keepdims=True)
+        glimpse = block[:, ::7]
+        centred = glimpse - glimpse.mean(axis=1, keepdims=True)
         self._covariance += centred @ centred.T
         power = self._covariance.diagonal()
         loudest = power.argmax()

@@ -21,7 +21,8 @@ def record(
     progress: Callable[[float, float], None],
 ) -> Take:
     """Gather blocks until they hold the wanted speech. `progress` is told the seconds of speech found and wanted."""
-    find_speech(np.zeros(RATE, np.float32))  # a first call may compile, which must not cost any audio
+    # The first sound may compile kernels, which must not cost any audio.
+    find_speech(np.sin(np.arange(RATE, dtype=np.float32) / 4) * (np.arange(RATE) > RATE / 2))
     heard = [np.zeros(0, np.float32)]
     length = counted_at = spoke_at = 0
     most = 0.0
