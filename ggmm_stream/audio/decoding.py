@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 MAX_SECONDS = 3600  # of a recording that is read whole
 LOWEST_RATE, HIGHEST_RATE = 4_000, 768_000
 
-_BLOCK = 64_000  # samples, over all channels; larger arrays cost page faults
+_LARGEST_BLOCK = 64_000  # samples, over all channels; larger arrays cost page faults
 # Only formats that hold their own audio: a playlist could open other files and hosts.
 _FORMATS = (
     "aac,ac3,aiff,alaw,amr,ape,asf,au,avi,caf,eac3,flac,flv,g722,gsm,matroska,mov,mp3,mpeg,mpegts,mulaw,"
@@ -47,7 +47,7 @@ def blocks(path: str | os.PathLike[str], *, max_seconds: float = np.inf) -> Iter
         with Path(path).open("rb") as file, _container(file) as container:
             if (container.duration or 0) / av.time_base > max_seconds:
                 raise GgmmError(too_long)
-            for block in _mono(_frames(container, shown), shown):
+            for block in container_blocks(container, shown):
                 samples += len(block)
                 if samples > max_seconds * RATE:
                     raise GgmmError(too_long)
@@ -61,6 +61,23 @@ def blocks(path: str | os.PathLike[str], *, max_seconds: float = np.inf) -> Iter
         raise GgmmError(f"cannot read {shown}: {error.strerror}; give the path of a recording") from error
     if not samples:
         raise GgmmError(f"{shown} holds no audio; record it again")
+
+
+def container_blocks(container: "InputContainer", shown: str, block_seconds: float = 4) -> Iterator[np.ndarray]:
+    """Yield the first audio track of a file or stream, `block_seconds` or less at a time. Errors call it `shown`."""
+    frames = _frames(container, shown)
+    # Joined files can change their rate or channels on the way.
+    for (rate, channels, _), run in groupby(frames, lambda f: (f.sample_rate, f.layout.nb_channels, f.format.name)):
+        if not LOWEST_RATE <= rate <= HIGHEST_RATE:
+            raise GgmmError(f"{shown} has a sample rate of {rate} Hz; record at 8000 Hz or more")
+        length = min(int(block_seconds * rate), _LARGEST_BLOCK // channels)
+        mixed = map(Mixer(channels).mix, map(_as_floats, _joined(run, length)))
+        if rate == RATE:
+            yield from mixed
+        else:
+            resampler = soxr.ResampleStream(rate, RATE, 1, dtype="float32")
+            yield from map(resampler.resample_chunk, mixed)
+            yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
 
 
 def folder_tree(folder: str | os.PathLike[str]) -> dict[str, list[Path]]:
@@ -119,20 +136,6 @@ def _frames(container: "InputContainer", shown: str) -> Iterator["AudioFrame"]:
             yield from frames
     if skipped > 1 and decoded:
         log.warning("%s is damaged in places; %d packets were skipped", shown, skipped)
-
-
-def _mono(frames: Iterator["AudioFrame"], shown: str) -> Iterator[np.ndarray]:
-    # Joined files can change their rate or channels on the way.
-    for (rate, channels, _), run in groupby(frames, lambda f: (f.sample_rate, f.layout.nb_channels, f.format.name)):
-        if not LOWEST_RATE <= rate <= HIGHEST_RATE:
-            raise GgmmError(f"{shown} has a sample rate of {rate} Hz; record at 8000 Hz or more")
-        mixed = map(Mixer(channels).mix, map(_as_floats, _joined(run, _BLOCK // channels)))
-        if rate == RATE:
-            yield from mixed
-        else:
-            resampler = soxr.ResampleStream(rate, RATE, 1, dtype="float32")
-            yield from map(resampler.resample_chunk, mixed)
-            yield resampler.resample_chunk(np.empty(0, np.float32), last=True)
 
 
 def _joined(frames: Iterator["AudioFrame"], samples: int) -> Iterator["AudioFrame"]:
