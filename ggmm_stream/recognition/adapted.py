@@ -1,0 +1,26 @@
+"""The default method: a speaker is the background with its means moved, and a score is one dot product."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ggmm_stream.recognition.evidence import Evidence
+from ggmm_stream.recognition.methods import Scorer
+from ggmm_stream.recognition.voiceprint import Rows
+
+
+class Adapted:
+    def model(self, speech: Evidence) -> dict[str, Any]:
+        row = Rows.of(speech.voiceprint.vector[None])
+        return {"levels": row.levels[0], "step": row.steps[0], "damped": speech.voiceprint.damped}
+
+    def scorer(self, models: Sequence[dict[str, Any]]) -> Scorer:
+        vectors = Rows(np.array([m["levels"] for m in models]), np.array([m["step"] for m in models], np.float32))
+        damped = np.array([m["damped"] for m in models])
+
+        def cosines(evidence: Evidence, speakers: slice) -> np.ndarray:
+            heard = evidence.voiceprint
+            return vectors.dot(heard.vector, speakers) - damped[speakers] @ heard.coordinates
+
+        return cosines

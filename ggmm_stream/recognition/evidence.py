@@ -1,0 +1,41 @@
+"""Speech that is taken to be one person's: a turn so far, a single window, or an enrolment."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, reduce
+from operator import add
+
+import numpy as np
+
+from ggmm_stream.features.cepstra import Band
+from ggmm_stream.recognition.background import Background
+from ggmm_stream.recognition.speech import Heard
+from ggmm_stream.recognition.voiceprint import Voiceprint
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    parts: Sequence[Heard]  # all in one band
+
+    @property
+    def band(self) -> Band:
+        return self.parts[0].background.band
+
+    def against(self, background: Background) -> "Evidence":
+        """Return the same speech in another band."""
+        if all(part.background is background for part in self.parts):
+            return self
+        return Evidence([part.against(background) for part in self.parts])
+
+    @cached_property
+    def seconds(self) -> float:
+        return sum(part.window.active_s for part in self.parts)
+
+    @cached_property
+    def voiceprint(self) -> Voiceprint:
+        return self.parts[0].background.metric.voiceprint(reduce(add, (part.statistics for part in self.parts)))
+
+    @cached_property
+    def noise(self) -> np.ndarray:
+        """The mean of the parts' `noise`."""
+        return np.sum([part.noise * np.float32(part.window.active_s / self.seconds) for part in self.parts], axis=0)

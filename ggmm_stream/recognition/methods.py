@@ -1,0 +1,17 @@
+"""What a scoring method must do. The decision logic, and the way it is calibrated, are the same for all."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from ggmm_stream.recognition.evidence import Evidence
+
+Scorer = Callable[[Evidence, slice], np.ndarray]  # the raw scores of a slice of the speakers; larger is likelier
+
+
+class Method(Protocol):
+    def model(self, speech: Evidence) -> dict[str, Any]:
+        """Return one speaker's model, as arrays that can be cached."""
+
+    def scorer(self, models: Sequence[dict[str, Any]]) -> Scorer: ...

@@ -1,0 +1,86 @@
+"""Voiceprints: the direction in which speech would move the background's means, compared by a cosine."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ggmm_stream.jit import kernel
+from ggmm_stream.mixture.statistics import Statistics
+
+RELEVANCE = 4.0  # frames that a component needs before half of its move is believed
+N_SETTING = 30  # the first directions of a Metric, in which rooms and microphones differ most
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """A matrix at one byte a number: scoring is bound by memory, and the rounding moves a cosine by about 1e-4."""
+
+    levels: np.ndarray  # int8, (rows, size)
+    steps: np.ndarray  # (rows,)
+
+    @classmethod
+    def of(cls, matrix: np.ndarray) -> "Rows":
+        steps = (abs(matrix).max(axis=1) / 127).astype(np.float32)
+        return cls(np.ascontiguousarray(np.rint(matrix / steps[:, None]), np.int8), steps)
+
+    def dot(self, vector: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
+        return _dots(self.levels[rows], vector) * self.steps[rows]
+
+
+@dataclass(frozen=True, eq=False)
+class Voiceprint:
+    vector: np.ndarray  # of length 1 in the metric
+    coordinates: np.ndarray  # of `vector` along the metric's directions
+    damped: np.ndarray  # the same, times the metric's damping
+    setting: np.ndarray  # a unit vector; two people's agree if they were recorded in one place
+
+    def cosine(self, other: "Voiceprint") -> float:
+        return float(self.vector @ other.vector - self.coordinates @ other.damped)
+
+
+@dataclass(frozen=True, eq=False)
+class Metric:
+    """The inner product a.b - (Da)' damping (Db), which plays down the directions D that tell little of the voice."""
+
+    emphasis: np.ndarray  # (dims,): a weight for each feature
+    centre: np.ndarray  # the mean direction over all voices
+    directions: Rows
+    damping: np.ndarray
+    setting_deviations: np.ndarray
+
+    def voiceprint(self, statistics: Statistics) -> Voiceprint:
+        vector = direction(statistics.counts, statistics.gradients, self.emphasis) - self.centre
+        coordinates = self.directions.dot(vector)
+        damped = self.damping @ coordinates
+        length = np.sqrt(vector @ vector - coordinates @ damped)
+        setting = coordinates[:N_SETTING] / self.setting_deviations
+        return Voiceprint(vector / length, coordinates / length, damped / length, setting / np.sqrt(setting @ setting))
+
+
+@kernel
+def direction(counts: np.ndarray, gradients: np.ndarray, emphasis: np.ndarray) -> np.ndarray:
+    """Return the adapted means' moves, end to end, with length 1."""
+    moves, total = np.empty_like(gradients), np.float32(0)
+    for m in range(len(counts)):
+        square = np.float32(1e-12)
+        for d in range(len(emphasis)):
+            moves[m, d] = gradients[m, d] * emphasis[d] / (counts[m] + np.float32(RELEVANCE))
+            square += moves[m, d] * moves[m, d]
+        # Each move keeps the root of its length, so that no few sounds, such as a shared phrase, rule the cosine.
+        length = np.sqrt(square)
+        gain = np.float32(1) / np.sqrt(length)
+        for d in range(len(emphasis)):
+            moves[m, d] *= gain
+        total += length
+    return moves.ravel() * (np.float32(1) / np.sqrt(total))
+
+
+@kernel
+def _dots(levels: np.ndarray, vector: np.ndarray) -> np.ndarray:
+    products = np.empty(len(levels), np.float32)
+    for row in range(len(levels)):
+        total = np.float32(0)
+        for i in range(len(vector)):
+            total += np.float32(levels[row, i]) * vector[i]
+        products[row] = total
+    return products
