@@ -24,7 +24,9 @@ class Limits:
         return np.maximum(self.min_deviation * frames.std(axis=0, dtype=float), 1e-3)
 
 
-def fit(frames: np.ndarray, start: Mixture, limits: Limits, *, iterations: int = 30, tolerance: float = 1e-3) -> Mixture:
+def fit(
+    frames: np.ndarray, start: Mixture, limits: Limits, *, iterations: int = 30, tolerance: float = 1e-3
+) -> Mixture:
     """Refine `start` until the mean log-likelihood gains less than `tolerance`."""
     before = -np.inf
     for iteration, (mixture, log_likelihood) in enumerate(steps(frames, start, limits)):

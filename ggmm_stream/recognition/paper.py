@@ -2,29 +2,50 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
+from scipy import fft
 
+from ggmm_stream.features.cepstra import _with_deltas as with_deltas
 from ggmm_stream.mixture import em, kernels
 from ggmm_stream.mixture.density import Mixture, as_columns
 from ggmm_stream.recognition.evidence import Evidence
 from ggmm_stream.recognition.methods import Scorer
 from ggmm_stream.recognition.speech import Heard
 
-N_CEPSTRA = 12
-MAX_COMPONENTS = 16
-LIMITS = em.Limits(shape_prior_frames=200, min_deviation=0.2)
+# All chosen on training speakers; docs/method.md has the measurements.
+N_CEPSTRA = 21  # c0 included
+N_DELTAS = 11
+FLOOR = 1e-7  # of the mean energy
+MAX_COMPONENTS = 24
+MIN_GAIN = 0.005  # gives about 17 components
+ITERATIONS = 10
+# Seconds of speech show only some of a person's sounds, so wide components with heavy tails hold best for new ones.
+LIMITS = em.Limits(shape_prior=1.3, shape_prior_frames=200, min_deviation=0.8)
 
 
-def paper_features(heard: Heard) -> np.ndarray:
-    return heard.frames[:, :N_CEPSTRA]
+def paper_features(heard: Heard, n_cepstra: int = N_CEPSTRA, n_deltas: int = N_DELTAS) -> np.ndarray:
+    """Return plain MFCCs and deltas. Energies are relative to the window's mean, so level does not matter."""
+    window, filters = heard.window, heard.background.band.filters
+    logs = np.log(window.energies[:, filters] / window.spectrum[filters].mean() + np.float32(FLOOR))
+    return with_deltas(logs @ _cosines(logs.shape[1], n_cepstra), window.active, n_deltas)
 
 
-def fit_speaker(frames: np.ndarray) -> Mixture:
-    from ggmm_stream.mixture.hierarchical import hierarchical_start  # slow to import, and a warm start needs none
+@cache
+def _cosines(n_filters: int, n_cepstra: int) -> np.ndarray:
+    return np.ascontiguousarray(fft.dct(np.eye(n_filters), norm="ortho")[:, :n_cepstra], np.float32)
 
-    return em.fit(frames, hierarchical_start(frames, MAX_COMPONENTS, LIMITS.deviation_floor(frames)), LIMITS)
+
+def fit_speaker(
+    frames: np.ndarray, limits: em.Limits = LIMITS, max_components: int = MAX_COMPONENTS, min_gain: float = MIN_GAIN
+) -> Mixture:
+    from ggmm_stream.mixture import hierarchical  # slow to import, and a warm start needs none
+
+    clusters = hierarchical.ward_clusters(frames, max_components, min_gain)
+    start = hierarchical.start_from(clusters, limits.deviation_floor(frames), limits.shape_prior)
+    return em.fit(frames, start, limits, iterations=ITERATIONS)
 
 
 @dataclass(frozen=True, eq=False)
