@@ -89,6 +89,7 @@ def _from_microphone(trainer: "Trainer", name: str, device: str, seconds: int) -
         take = record(
             blocks,
             seconds,
+            trainer.model,
             on_ready=lambda: click.echo(f"Talk or read aloud in your usual voice for {seconds} s.", err=True),
             progress=progress,
         )

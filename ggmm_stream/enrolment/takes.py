@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ggmm_stream.audio import RATE
+from ggmm_stream.recognition.background import Model
 from ggmm_stream.recognition.speech import find_speech
 from ggmm_stream.speakers.record import MAX_SECONDS
 
@@ -25,8 +26,8 @@ class Take:
     shortened: bool = False
 
     @classmethod
-    def of(cls, label: str, recording: np.ndarray) -> "Take":
-        speech = find_speech(recording)
+    def of(cls, label: str, recording: np.ndarray, model: Model | None = None) -> "Take":
+        speech = find_speech(recording, model)
         if not speech.seconds:
             return cls(label, recording[:0].copy(), 0.0, 0.0, narrowband=False, clipped=False)
         samples = _amplified(speech.samples)

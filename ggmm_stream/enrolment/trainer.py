@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from ggmm_stream.audio import RATE, decoding
 from ggmm_stream.config import Config
 from ggmm_stream.enrolment.takes import CLEAN_DB, NOISY_DB, Take, fair_share
 from ggmm_stream.errors import GgmmError
+from ggmm_stream.recognition.background import load_model
 from ggmm_stream.recognition.roster import Roster
 from ggmm_stream.speakers.gallery import Gallery, Mode, Speaker, already_enrolled
 from ggmm_stream.speakers.names import clean_name
@@ -52,6 +54,7 @@ class Trainer:
     def __init__(self, config: Config, mode: Mode, warn: Callable[[str], None]) -> None:
         self._config, self._mode, self._warn = config, mode, warn
         self._gallery = Gallery(config.gallery)
+        self.model = load_model(config.model)
         self._earlier = {name.casefold(): name for name in self._gallery.names()}
         self._enrolled: dict[str, Enrolled] = {}
 
@@ -59,6 +62,8 @@ class Trainer:
         """Return the name as it will be kept, or refuse it before any effort is spent."""
         try:
             name = clean_name(typed)
+            if self._mode == "add" and name in self._gallery:
+                self._gallery.record(name)  # nothing can be added to a damaged speaker
         except GgmmError as error:
             raise Refused(str(error)) from error
         if name in self._enrolled:
@@ -74,7 +79,7 @@ class Trainer:
         takes, faults = [], []
         for path in paths:
             try:
-                takes.append(Take.of(repr(str(path)), decoding.read(path)))
+                takes.append(Take.of(repr(str(path)), decoding.read(path), self.model))
             except GgmmError as error:
                 faults.append(str(error))
         if faults:
@@ -87,7 +92,8 @@ class Trainer:
         usable = list({take.samples.tobytes(): take for take in takes if take.seconds}.values())  # copies count once
         mode: Mode = self._mode if name in self._gallery else "new"
         found = sum(take.seconds for take in usable)
-        if found < MIN_SECONDS and not (found and mode == "add"):
+        kept = self._gallery.speaker(name).seconds if mode == "add" else 0
+        if not found or found + kept < MIN_SECONDS:
             raise Refused(
                 f"found {int(found * 10) / 10} s of speech for {name!r}, and {MIN_SECONDS} s is the least; "
                 "record about 20 s of them talking"
@@ -102,7 +108,7 @@ class Trainer:
 
         if any(take.shortened for take in usable):
             self._warn(f"{name!r} gave more than the {MAX_SECONDS} s that are kept; the longest recordings were cut")
-        if found < ADVISED_SECONDS and mode != "add":
+        if found + kept < ADVISED_SECONDS:
             self._warn(f"{name!r} has little speech and may often go unrecognised; give more with --add")
         if mode == "new" and (other := self._earlier.setdefault(name.casefold(), name)) != name:
             self._warn(f"{name!r} and {other!r} differ only in case, and count as two people")
@@ -115,8 +121,11 @@ class Trainer:
         roster = Roster(self._gallery, self._config, progress)
         for problem in roster.problems:
             self._warn(problem)
-        loaded = set(roster.names)
-        names = [name for name in self._enrolled if name in loaded]
+        names = sorted(self._enrolled.keys() & set(roster.names))
+        with suppress(GgmmError):  # the speech is stored; another enrolment has changed it since, and checks it itself
+            self._report_voices(roster, names)
+
+    def _report_voices(self, roster: Roster, names: list[str]) -> None:
         pairs = {frozenset(pair): pair for pair in roster.lookalikes(names).items()}
         for name, other in pairs.values():
             self._warn(

@@ -125,6 +125,13 @@ def test_one_persons_fault_does_not_stop_a_folder_and_a_second_run_completes_it(
     assert len(list(gallery.rglob("adapted.cache"))) == 3
 
 
+def test_two_enrolments_at_once_both_succeed(gallery, tmp_path):
+    clips = [save(tmp_path / f"{start}.wav", said("john", start, start + 8)) for start in (0, 8)]
+    processes = [subprocess.Popen([*COMMAND, "enroll", "--gallery", gallery, "--add", "john", clip]) for clip in clips]
+    assert [process.wait() for process in processes] == [0, 0]
+    assert len(contents(Gallery(gallery))["john"]) == 3
+
+
 def test_zeros_clipping_and_nan_give_a_working_model(gallery, tmp_path):
     samples = np.concatenate([said("cori", 0, 15), np.zeros(5 * RATE), (9 * said("cori", 15)).clip(-1, 1)])
     samples[1234] = np.nan

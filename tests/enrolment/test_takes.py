@@ -10,6 +10,7 @@ from support import voices
 from ggmm_stream.audio import RATE
 from ggmm_stream.enrolment import live
 from ggmm_stream.enrolment.takes import Take, fair_share
+from ggmm_stream.recognition.background import load_model
 
 
 def faults(samples):
@@ -42,7 +43,8 @@ def recorded(samples, wanted_seconds):
     """Record `samples` followed by endless silence. Return the take and each count of speech, two a second."""
     blocks = itertools.chain(np.array_split(samples, len(samples) // 8000), itertools.repeat(np.zeros(8000, "f4")))
     counts = []
-    return live.record(blocks, wanted_seconds, on_ready=list, progress=lambda done, _: counts.append(done)), counts
+    take = live.record(blocks, wanted_seconds, load_model(), on_ready=list, progress=lambda n, _: counts.append(n))
+    return take, counts
 
 
 def test_recording_counts_speech_and_not_time():
