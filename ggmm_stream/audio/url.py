@@ -8,12 +8,13 @@ from urllib.parse import urlsplit
 import av
 import numpy as np
 
-from ggmm_stream.audio import RATE
+from ggmm_stream.audio.decoding import container_blocks
 from ggmm_stream.audio.feed import Feed
 from ggmm_stream.errors import GgmmError
 
 OPEN_TIMEOUT_S = 20.0  # some stations take 15 s to start
 READ_TIMEOUT_S = 5.0
+BLOCK_S = 0.1
 HEADERLESS = ("mulaw", "alaw")  # 8 kHz G.711, named after a # because nothing in the stream tells
 
 
@@ -65,7 +66,4 @@ class Url:
         ) as container:
             if not container.streams.audio:
                 raise GgmmError(f"{self._shown} sends no audio; turn on its microphone")
-            resampler = av.AudioResampler("s16", "mono", RATE, frame_size=RATE // 10)
-            for frame in container.decode(audio=0):
-                for block in resampler.resample(frame):
-                    yield block.to_ndarray()[0]
+            yield from container_blocks(container, self._shown, BLOCK_S)

@@ -39,6 +39,7 @@ class Judge:
             self._vitals.busy_since = time.monotonic()
             self._serve(stream)
             self._vitals.busy_since = None
+            del stream  # or the last caller's audio would stay in memory until the next call
 
     def _serve(self, stream: Stream) -> None:
         if stream not in self._hearings:

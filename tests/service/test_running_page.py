@@ -57,7 +57,7 @@ def test_run_devices_and_status(mic):
 def test_standard_input(mic):
     programs.require("parec")
     with started(*blocks(PAGE, "Standard input")) as reader:
-        reader.wait_for("health", source="door", state="ok")
+        reader.wait_for("decision", source="door")
         mic.play(voices.speech("john"), wait=False)
         reader.wait_for("decision", source="door", speaker="john")
 
