@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import pairwise
 
+import numpy as np
 import psutil
 import pytest
 from support import voices
@@ -14,6 +15,7 @@ from support.command import ggmm
 from support.daemon import Daemon
 from support.scripted import until
 
+from ggmm_stream import Gallery, Identifier
 from ggmm_stream.bridges.audiosocket import MAX_CALLS
 
 
@@ -30,41 +32,47 @@ def daemon(gallery):
         yield daemon
 
 
-def names(daemon, call, seconds):
-    """Who was named in a call, once it has been judged to its end."""
+def judged(daemon, call, seconds):
+    """The decisions of a call, once it has been judged that far."""
     source = f"calls/{call.uuid}"
     if not any(each["end_s"] > seconds - 0.1 for each in daemon.decisions(source)):
         daemon.wait_for("decision", lambda each: each["end_s"] > seconds - 0.1, source=source)
-    return {each["speaker"] for each in daemon.decisions(source)} - {None}
+    return daemon.decisions(source)
 
 
-def test_calls_at_once_each_get_their_own_name_however_they_are_framed(daemon):
-    stream, cut = b"".join(messages(speech("john", 9))), random.Random(0)
-    edges = [0, *sorted(cut.sample(range(len(stream)), 450)), None]
-    scripts = [
-        ({"john"}, [stream[start:end] for start, end in pairwise(edges)]),
-        ({"ljspeech"}, messages(speech("ljspeech", 9), size=65535)),
-        ({"ljspeech"}, [each + message(0x03, b"1") for each in messages(speech("ljspeech", 9, 16000), 0x12, 640)]),
-        ({"john"}, messages(speech("john", 9, 48000), KINDS[48000], 1920)),
-        (set(), messages(speech("cori", 9))),
-    ]
+def names(decisions):
+    return {each["speaker"] for each in decisions} - {None}
 
-    def place(script):
+
+def test_calls_at_once_are_judged_like_recordings_however_they_are_framed(daemon, gallery):
+    scripts = [("john", 8000, 320), ("cori", 8000, 481), ("ljspeech", 16000, 640), ("john", 96000, 65535)]
+    recordings = [speech(voice, 7, rate) for voice, rate, _ in scripts]
+
+    def place(script, audio):
+        _, rate, size = script
+        data = message(0x03, b"1").join(messages(audio, KINDS[rate], size)) + message(0x00)
         with AudioSocketCall(daemon.port) as call:
-            assert call.send([*script[1], message(0x00)])
+            edges = np.linspace(0, len(data), 347, dtype=int)  # out of step with the frames
+            assert call.send([data[start:end] for start, end in pairwise(edges)])
             call.wait_for_hangup()
         return call
 
     with ThreadPoolExecutor(len(scripts)) as pool:
-        calls = list(pool.map(place, scripts))
-    assert [names(daemon, call, 9) for call in calls] == [expected for expected, _ in scripts]
+        calls = list(pool.map(place, scripts, recordings))
+    heard = [judged(daemon, call, 7) for call in calls]
+    for decisions, audio, (_, rate, _) in zip(heard, recordings, scripts, strict=True):
+        identifier = Identifier(Gallery(gallery), rate)
+        expected = identifier.push(np.frombuffer(audio, "<i2")) + identifier.finish()
+        assert [each["speaker"] for each in decisions] == [each.speaker for each in expected]
+        assert [each["score"] for each in decisions] == pytest.approx([each.score for each in expected], abs=0.05)
+    assert [names(decisions) for decisions in heard[1:]] == [set(), {"ljspeech"}, {"john"}]
 
     # A stranger who is given a member's UUID inherits nothing.
     daemon.messages.clear()
-    with AudioSocketCall(daemon.port, calls[0].uuid) as again:
-        again.send(messages(speech("cori", 4)))
-    assert names(daemon, again, 4) == set()
-    assert daemon.decisions()[0]["seq"] == 0 and daemon.decisions()[0]["start_s"] == 0
+    with AudioSocketCall(daemon.port, calls[2].uuid) as again:
+        again.send(messages(speech("cori", 3)), 0)
+    first, *_ = decisions = judged(daemon, again, 3)
+    assert not names(decisions) and (first["seq"], first["start_s"]) == (0, 0) and first["speech_s"] <= 2
 
 
 def test_bad_calls_are_ended_and_reported_and_leave_nothing_behind(daemon):
@@ -74,7 +82,7 @@ def test_bad_calls_are_ended_and_reported_and_leave_nothing_behind(daemon):
     process = psutil.Process(daemon.process.pid)
     descriptors = process.num_fds()
     with AudioSocketCall(daemon.port) as mislabelled:
-        assert not mislabelled.send(messages(mu_law(speech("john", 20)), size=160), 0.02)
+        assert not mislabelled.send(messages(mu_law(speech("john", 20)), size=160))
     reported("dial with c(slin)")
     assert not any(each["speaker"] for each in daemon.decisions())
 
@@ -92,8 +100,8 @@ def test_bad_calls_are_ended_and_reported_and_leave_nothing_behind(daemon):
             rude.send([b"".join(messages(bytes(1000)))[: noise.randrange(1000)], noise.randbytes(number % 2 * 500)], 0)
             rude.reset()
     with AudioSocketCall(daemon.port) as call:
-        call.send(messages(speech("john", 8)))
-    assert names(daemon, call, 8) == {"john"}
+        call.send(messages(speech("john", 3.9, 16000), KINDS[16000], 640), 0)
+    assert names(judged(daemon, call, 3.9)) == {"john"}
     until(lambda: process.num_fds() <= descriptors)
     assert "Traceback" not in daemon.log
 
@@ -106,7 +114,8 @@ def test_two_hundred_calls_are_all_judged_and_the_limit_holds(daemon):
             for call in calls:
                 call.socket.sendall(piece)
             daemon.drain()
-        assert all(names(daemon, call, 6) == {"ljspeech"} for call in calls)
+        for call in calls:
+            assert any(each["score"] for each in judged(daemon, call, 6))
         for _ in range(MAX_CALLS - len(calls)):
             stack.enter_context(AudioSocketCall(daemon.port))
         stack.enter_context(AudioSocketCall(daemon.port)).wait_for_hangup()

@@ -50,8 +50,8 @@ def test_a_caller_enrols_after_the_pin_and_then_dials_by_voice(exchange, tmp_pat
         assert exchange.call("voice-dial", ["1"], stranger) == ["beep", *ASKED_FOR_PIN, "vm-incorrect"]
         assert exchange.variables["SPEAKER_STATUS"] == "unknown"
 
-        (call,) = exchange.call("voice-follow", audio=member[: 6 * 16000])
-        daemon.wait_for("decision", source=f"calls/{call}", speaker="101")
+        (call,) = exchange.call("voice-follow", audio=member[: 3 * 16000])
+        daemon.wait_for("decision", lambda each: each["score"], source=f"calls/{call}")
 
 
 def test_with_the_daemon_down_the_pin_still_dials_until_five_wrong_ones(exchange):

@@ -19,7 +19,7 @@ import soxr
 from support.command import COMMAND
 from support.scripted import ENVIRONMENT, PATIENCE_S
 
-KINDS = {8000: 0x10, 16000: 0x12, 48000: 0x16}
+KINDS = {8000: 0x10, 16000: 0x12, 48000: 0x16, 96000: 0x17}
 
 
 def free_port():
@@ -69,8 +69,8 @@ class AudioSocketCall:
         self._replies.close()
         self.socket.close()
 
-    def send(self, pieces, interval=0.004):
-        """By default five times as fast as a telephone. False if the server ended the call first."""
+    def send(self, pieces, interval=0.02):
+        """At a telephone's pace unless told. False if the server ended the call first."""
         try:
             for piece in paced(pieces, interval):
                 self.socket.sendall(piece)
@@ -219,7 +219,7 @@ class Exchange:
                 run_eagi(rest, self._audio, self.variables)
             case "Dial" if leg := re.fullmatch(r"AudioSocket/127.0.0.1:9092/([-\w]{36})(/c\(slin\))?", data):
                 with AudioSocketCall(self._port, uuid.UUID(leg[1])) as call:
-                    call.send(messages(self._audio) if leg[2] else messages(mu_law(self._audio), size=160), 0.02)
+                    call.send(messages(self._audio) if leg[2] else messages(mu_law(self._audio), size=160))
                 self._events.append(leg[1])
             case "Dial":
                 self._events.append(data)
