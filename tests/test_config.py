@@ -68,6 +68,7 @@ def test_the_named_file_comes_before_the_users_and_that_before_the_systems(tmp_p
         ("inputs = []", "inputs: must be a list"),
         ('inputs = ["mic", "mic:USB"]', "inputs: 2 inputs are called 'mic'"),
         ('inputs = ["a=-", "b=-"]', "only one input can read standard input"),
+        ('inputs = ["rtsp:/ann:pw@gate"]', "inputs: an input's URL has a bad host"),
         ('inputs = ["ftp://host/a"]', "inputs: an input's URL must be"),
         ('publish = ["localhost:5555"]', "publish: must be ipc://PATH or tcp"),
         ('publish = ["ipc://@open-to-all"]', "publish: must be"),

@@ -56,7 +56,7 @@ def _parse_source(source: str) -> Input:
         return Input("mic", "mic", device.strip())
     if source == "-":
         return Input("stdin", "stdin", "")
-    if "://" in source:
+    if "://" in source or word.lower() in URL_SCHEMES:  # a mistyped URL must not be shown as a missing file
         return _parse_url(source)
     return Input(Path(source).stem[:MAX_NAME_LENGTH], "file", source)
 
