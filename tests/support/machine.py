@@ -87,7 +87,7 @@ class Machine:
 
 
 @contextmanager
-def boot(folder, wheels):
+def boot(folder, request):
     programs.require_root()
     programs.require("systemctl", "dbus-daemon", "unshare", "nsenter", "setpriv", "ip", "pulseaudio", "pacat")
     programs.require_portaudio()
@@ -100,6 +100,7 @@ def boot(folder, wheels):
 
     folder.chmod(0o755)
     installing.make_clone(folder / "clone")
+    wheels = request.getfixturevalue("wheels")  # only now, so that a skipped test downloads nothing
     shutil.copytree(wheels, folder / "wheels", copy_function=os.link).chmod(0o755)
     cgroup = Path(mounts[0], f"ggmm-test-{os.getpid()}")
     cgroup.mkdir()

@@ -44,9 +44,8 @@ def host_state():
 
 @pytest.fixture(scope="module")
 def machine(tmp_path_factory, request):
-    programs.require_root()
     before = host_state()
-    with boot(tmp_path_factory.mktemp("machine"), request.getfixturevalue("wheels")) as machine:
+    with boot(tmp_path_factory.mktemp("machine"), request) as machine:
         machine.add_user("door")
         machine.add_user("outsider")
         machine.sh(*page("As a system service"))

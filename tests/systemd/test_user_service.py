@@ -1,14 +1,12 @@
 import pytest
-from support import programs
 from support.machine import boot, wait_until
 from support.pages import blocks
 
 
 @pytest.mark.timeout(900)
 def test_a_desktop_user_follows_the_page(tmp_path, request):
-    programs.require_root()
     enable, linger = blocks("docs/install.md", "As a user service", "sh")
-    with boot(tmp_path, request.getfixturevalue("wheels")) as machine:
+    with boot(tmp_path, request) as machine:
         machine.add_user("ann")
         machine.add_user("outsider")
         machine.sh(linger)
