@@ -5,19 +5,39 @@ changes to that one file alone.
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
-_OPTIONS = {
-    "nogil": True,  # the capture thread must never wait for a kernel
-    "error_model": "numpy",  # a check for division by zero would keep loops from vectorising
-    "fastmath": {"reassoc", "contract", "arcp", "nsz"},  # all but the flags that break NaN and infinity
-}
+
+class _Cache(FunctionCache):
+    """numba's cache, made optional: a file emptied by a power cut, or a full disk, costs only a compilation."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # numba would first import its whole compiler and SciPy's BLAS. Finished code needs only the runtime.
+        rtsys.initialize(target_context)
+        try:
+            return self._load_overload(sig, target_context)
+        except Exception:  # unpickling can raise anything
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, sig: Any, data: Any) -> None:
+        with suppress(Exception):  # saving reads the index, which may be damaged and read-only
+            super().save_overload(sig, data)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # no cache folder is writable, as on a read-only appliance
-        return numba.njit(**_OPTIONS)(function)
+    compiled: Any = numba.njit(
+        function,
+        nogil=True,  # the capture thread must never wait for a kernel
+        error_model="numpy",  # a check for division by zero would keep loops from vectorising
+        fastmath={"reassoc", "contract", "arcp", "nsz"},  # all but the flags that break NaN and infinity
+    )
+    with suppress(RuntimeError):  # no cache folder is writable, as on a read-only appliance
+        compiled._cache = _Cache(function)
+    return compiled
