@@ -1,7 +1,8 @@
 """Mel spectra of a stream, one every 10 ms."""
 
+from functools import cache
+
 import numpy as np
-from scipy import fft
 
 from ggmm_stream.audio import RATE
 from ggmm_stream.jit import kernel
@@ -20,14 +21,22 @@ CENTRES_HZ = 700 * np.expm1(_edges[1:-1])
 
 def _filter_bank() -> np.ndarray:
     """Return triangular filters, (filters, bins), with the pre-emphasis folded in."""
-    hz = fft.rfftfreq(N_FFT, 1 / RATE)
+    hz = np.fft.rfftfreq(N_FFT, 1 / RATE)
     triangles = np.maximum(0, 1 - abs(np.log1p(hz / 700) - _edges[1:-1, None]) / (_edges[1] - _edges[0]))
     return (triangles * abs(1 - PRE_EMPHASIS * np.exp(2j * np.pi * hz / RATE)) ** 2).astype(np.float32)
 
 
 _BANK = _filter_bank()
 _SPANS = np.array([np.flatnonzero(row)[[0, -1]] + [0, 1] for row in _BANK])
-_TAPER = np.hanning(FRAME + 2)[1:-1].astype(np.float32)
+_TAPER = np.hanning(FRAME + 2)[1:-1].astype(np.float32) * N_FFT  # which the FFT divides out again
+
+
+@cache
+def cosines(n_filters: int, first: int, stop: int) -> np.ndarray:
+    """Return the orthonormal DCT, (filters, cepstra), that turns log energies into cepstra `first` to `stop` - 1."""
+    orders = np.arange(first, stop)
+    basis = np.cos(np.outer(np.arange(n_filters) + 0.5, orders) * np.pi / n_filters)
+    return (basis * np.sqrt(np.where(orders, 2, 1) / n_filters)).astype(np.float32)
 
 
 class MelStream:
@@ -41,7 +50,8 @@ class MelStream:
         samples = np.concatenate([self._held, samples])
         frames = _tapered_frames(samples, _TAPER)
         self._held = samples[len(frames) * HOP :]
-        return _filtered_power(fft.rfft(frames).view(np.float32), _BANK, _SPANS)
+        spectra = np.fft.rfft(frames, norm="forward")  # with no `norm`, NumPy works in slow float64
+        return _filtered_power(spectra.view(np.float32), _BANK, _SPANS)
 
 
 @kernel

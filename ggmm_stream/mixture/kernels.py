@@ -12,6 +12,11 @@ from ggmm_stream.jit import kernel
 NEGLIGIBLE = float32(1e-5)  # a responsibility too small to be worth a pass over the dimensions
 CEILING = float32(1e3)  # above any log density
 NEAR_ZERO = float32(1e-4)  # keeps |z|^(rho - 2) finite
+LANES = 8  # floats in an AVX2 vector
+UNIT = float32(2**23)  # a float's bits, read as an integer, are nearly (its log2 + 127) units
+# The shorter polynomials of `_quick_log_joint`, in a mantissa m from 1 to 2, lowest power first.
+QUICK_LOG = tuple(map(float32, (-1.5128548, 3.070091, -2.1206753, 0.6451424, -0.0816158)))  # log2(m) - (m - 1)
+QUICK_EXP = tuple(map(float32, (0.4521343, 0.4777728, -0.0080064, 0.0780245)))  # 2^(m - 1)
 
 
 @kernel
@@ -24,10 +29,14 @@ def _log2(x: float32) -> float32:
 
 
 @kernel
+def _clamped(x: float32, low: float32, high: float32) -> float32:
+    """For positive bounds. Such floats order as their bits do, and an integer clamp is far cheaper."""
+    return int32(min(max(float32(x).view(int32), float32(low).view(int32)), float32(high).view(int32))).view(float32)
+
+
+@kernel
 def _exp2(y: float32) -> float32:
-    y = y if y > float32(-100) else float32(-100)  # or the exponent wraps round
-    y = y if y < float32(100) else float32(100)
-    shifted = float32(y + float32(127))
+    shifted = _clamped(y + float32(127), float32(27), float32(227))  # or the exponent wraps round
     whole = int32(shifted)
     f = shifted - float32(whole)
     tail = float32(0.2412803) + f * (float32(0.0522422) + f * float32(0.0134268))
@@ -75,6 +84,40 @@ def to_responsibilities(joint: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def _mantissa(bits: int32) -> float32:
+    return int32(int32(bits & int32(0x007FFFFF)) | int32(0x3F800000)).view(float32)
+
+
+@kernel
+def _quick_log_joint(
+    columns: np.ndarray, means: np.ndarray, inv_scales: np.ndarray, shapes: np.ndarray, log_norms: np.ndarray
+) -> np.ndarray:
+    """`log_joint` in under half the time. A term errs by up to 4e-4, but either way, so a sum errs by under 1e-4."""
+    n_dims, n_frames = columns.shape
+    joint, units = np.empty((len(means), n_frames), float32), np.empty((n_dims, n_frames), float32)
+    offsets = np.empty(n_dims, float32)
+    l0, l1, l2, l3, l4 = QUICK_LOG
+    e0, e1, e2, e3 = QUICK_EXP
+    for c in range(len(means)):
+        for d in range(n_dims):
+            offsets[d] = (shapes[c, d] * (_log2(inv_scales[c, d]) + l0 - float32(127)) + float32(127)) * UNIT
+        for d in range(n_dims):
+            mean, shape, gain = means[c, d], shapes[c, d], shapes[c, d] * UNIT
+            k0, k1, k2, k3, k4 = offsets[d], gain * l1, gain * l2, gain * l3, gain * l4
+            for t in range(n_frames):
+                bits = float32(abs(columns[d, t] - mean)).view(int32)
+                m = _mantissa(bits)
+                units[d, t] = float32(bits) * shape + (k0 + m * (k1 + m * (k2 + m * (k3 + m * k4))))
+        joint[c] = log_norms[c]
+        for d in range(n_dims):
+            for t in range(n_frames):
+                bits = int32(_clamped(units[d, t], float32(27) * UNIT, float32(227) * UNIT))
+                m = _mantissa(bits)
+                joint[c, t] -= int32(bits & int32(0x7F800000)).view(float32) * (e0 + m * (e1 + m * (e2 + m * e3)))
+    return joint
+
+
+@kernel
 def total_log_likelihoods(
     columns: np.ndarray,
     means: np.ndarray,
@@ -84,12 +127,16 @@ def total_log_likelihoods(
     edges: np.ndarray,
 ) -> np.ndarray:
     """Sum the frames' log-likelihoods under each of many mixtures; mixture i has components edges[i]:edges[i + 1]."""
+    n_dims, n_frames = columns.shape
+    padded = np.zeros((n_dims, n_frames + -n_frames % LANES), float32)  # or the last few would be done singly
+    for d in range(n_dims):
+        for t in range(n_frames):
+            padded[d, t] = columns[d, t]
     totals = np.empty(len(edges) - 1, float32)
     for i in range(len(totals)):
         a, b = edges[i], edges[i + 1]
-        totals[i] = to_responsibilities(
-            log_joint(columns, means[a:b], inv_scales[a:b], shapes[a:b], log_norms[a:b])
-        ).sum()
+        joint = _quick_log_joint(padded, means[a:b], inv_scales[a:b], shapes[a:b], log_norms[a:b])
+        totals[i] = to_responsibilities(joint)[:n_frames].sum()
     return totals
 
 
@@ -164,7 +211,9 @@ def mean_gradients(
             for d in range(n_dims):
                 exponents[k, d] = shapes[c, d] - float32(1)
         for i in range(n * n_dims):
-            all_slopes[i] = np.copysign(_power(abs(all_z[i]), all_exponents[i]), all_z[i])
+            all_slopes[i] = all_exponents[i] * _log2(abs(all_z[i]))
+        for i in range(n * n_dims):  # apart, because a core overlaps few turns of a long loop
+            all_slopes[i] = np.copysign(_exp2(all_slopes[i]), all_z[i])
         peak = float32(-np.inf)
         for k in range(n):
             distance = float32(0)
