@@ -1,7 +1,6 @@
 """`listen` for pipes and files: one line for each decision. Everything else goes to the log."""
 
 import logging
-import re
 import time
 from collections.abc import Iterator
 
@@ -9,6 +8,7 @@ import click
 
 from ggmm_stream.client import Notice, Subscriber
 from ggmm_stream.messages import Decision, Health, to_json
+from ggmm_stream.text import printable
 
 NO_NAME = {"unknown": "(unknown voice)", "too_short": "(listening)", "no_speech": "(no speech)"}
 
@@ -40,11 +40,6 @@ def score(decision: Decision) -> str:
 
 def clock(unix_time: float) -> str:
     return time.strftime("%H:%M:%S", time.localtime(unix_time))
-
-
-def printable(text: str) -> str:
-    """Names and details must not steer the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]", "\ufffd", text)
 
 
 def _messages(subscriber: Subscriber) -> Iterator[Decision | Health]:

@@ -7,9 +7,10 @@ from rich.console import Console, Group
 from rich.live import Live
 from rich.text import Text
 
-from ggmm_stream.bridges.lines import clock, printable, score, who
+from ggmm_stream.bridges.lines import clock, score, who
 from ggmm_stream.client import Event, Notice, Subscriber
 from ggmm_stream.messages import Decision, Health
+from ggmm_stream.text import printable
 
 REDRAW_S = 0.2
 NAME_CELLS = 15

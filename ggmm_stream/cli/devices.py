@@ -3,13 +3,13 @@ import shlex
 import click
 
 from ggmm_stream.errors import GgmmError
+from ggmm_stream.text import printable
 
 
 @click.command()
 def devices() -> None:
     """List the microphones, as `run --input` takes them."""
     from ggmm_stream.audio.microphone import list_microphones
-    from ggmm_stream.bridges.lines import printable
 
     microphones = list_microphones()
     if not microphones:

@@ -4,9 +4,10 @@ from typing import TYPE_CHECKING
 import click
 
 from ggmm_stream.cli.options import gallery_option
-from ggmm_stream.cli.terminal import complain, printable, progress_bar, warn
+from ggmm_stream.cli.terminal import complain, progress_bar, warn
 from ggmm_stream.config import Config
 from ggmm_stream.errors import GgmmError
+from ggmm_stream.text import printable
 
 if TYPE_CHECKING:
     from ggmm_stream.messages import Decision

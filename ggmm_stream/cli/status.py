@@ -5,6 +5,7 @@ import click
 
 from ggmm_stream.cli.connection import connection_options
 from ggmm_stream.config import Config
+from ggmm_stream.text import printable
 
 
 @click.command()
@@ -13,7 +14,6 @@ from ggmm_stream.config import Config
 @click.pass_obj
 def status(config: Config, as_json: bool, **connection: Any) -> None:
     """Show whether the daemon can hear. Exits with 1 unless every input is ok."""
-    from ggmm_stream.bridges.lines import printable
     from ggmm_stream.client import Subscriber
     from ggmm_stream.messages import to_json
     from ggmm_stream.service.status import survey

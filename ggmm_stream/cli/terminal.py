@@ -1,22 +1,20 @@
-"""Progress bars and warnings on standard error, and users' text made safe to print."""
+"""Progress bars and warnings on standard error."""
 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 
+from ggmm_stream.text import printable
+
 
 def warn(text: str) -> None:
-    print(f"Warning: {text}", file=sys.stderr)
+    print(f"Warning: {printable(text)}", file=sys.stderr)
 
 
 def complain(text: str) -> None:
     """Report a failure after which the command carries on."""
     for line in text.splitlines():
-        print(f"Error: {line}", file=sys.stderr)
-
-
-def printable(text: str) -> str:
-    return text if text.isprintable() else repr(text)
+        print(f"Error: {printable(line)}", file=sys.stderr)
 
 
 @contextmanager

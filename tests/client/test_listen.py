@@ -34,7 +34,7 @@ def test_a_pipe_gets_plain_lines_and_may_close():
         daemon.wait_for_subscriber()
         daemon.decide("ann\x1b[2J")
         daemon.decide(reason="two close candidates")
-        assert listen.wait_for("ann").endswith("mic  ann\ufffd[2J  score 12.0, needs 4.0")
+        assert listen.wait_for("ann").endswith("mic  ann\\x1b[2J  score 12.0, needs 4.0")
         assert listen.wait_for("unknown").endswith("score 1.0, needs 4.0  two close candidates")
         until(lambda: daemon.decide() and listen.process.poll() is not None)
     assert len(listen.lines) == 3, listen.lines
