@@ -1,0 +1,97 @@
+"""The product's trials: who scores best in each clip, and whom it would name in each visit."""
+
+from collections import Counter
+from dataclasses import asdict, dataclass, field
+from functools import partial
+
+import numpy as np
+
+from ggmm_stream.evaluation.bench import Bench, Cast
+from ggmm_stream.evaluation.measures import Figures, Trials, percent, rate
+from ggmm_stream.evaluation.split import VISIT_S, Person, cut
+from ggmm_stream.features.front_end import WINDOW_S
+
+HALVES = ("even", "odd")  # each person is a member of one and a stranger to the other
+
+
+@dataclass
+class Outcome:
+    """One person's. Each list of visits has only those that hold speech."""
+
+    problems: list[str]
+    clips: list[np.ndarray | None] = field(default_factory=list)  # everyone's scores
+    leading: list[list[bool]] = field(default_factory=list)  # whether they scored best, after each window of a visit
+    as_member: list[set[str]] = field(default_factory=list)  # the names given in a visit
+    as_stranger: list[set[str]] = field(default_factory=list)
+
+
+def evaluate_product(cast: Cast) -> Figures:
+    bench, names = cast.bench, cast.bench.names
+    for half, label in enumerate(HALVES):
+        bench.copy_gallery(label, without=names[1 - half :: 2])
+    outcomes: list[Outcome] = cast.workers.map("Testing", "people", partial(_hear, bench), cast.people)
+    trials = Trials.of([[scores for scores in outcome.clips if scores is not None] for outcome in outcomes])
+    visits = [(name, given) for name, outcome in zip(names, outcomes, strict=True) for given in outcome.as_member]
+    leading = [visit for outcome in outcomes for visit in outcome.leading]
+    confusions = Counter(zip(trials.truth[~trials.correct], trials.rivals()[~trials.correct], strict=True))
+    return overview(cast, trials, sum(len(o.clips) for o in outcomes), [p for o in outcomes for p in o.problems]) | {
+        "method": bench.config.method + (" with a second opinion" if bench.config.embedding_model else ""),
+        "accuracy": rate(trials.correct),
+        "equal_error_rate": trials.equal_error_rate(),
+        "false_accept_rate": percent(bench.config.false_accept_rate),
+        "members_known": rate(name in given for name, given in visits),
+        "members_misnamed": rate(bool(given - {name}) for name, given in visits),
+        "strangers_named": rate(bool(given) for outcome in outcomes for given in outcome.as_stranger),
+        "by_population": trials.by_population(),
+        "by_length": [
+            {"seconds": (n + 1) * WINDOW_S} | rate(visit[n] for visit in leading if len(visit) > n)
+            for n in range(max(map(len, leading), default=0))
+        ],
+        "by_person": [
+            {
+                "name": name,
+                "accuracy": rate(trials.correct[trials.truth == place]),
+                "known": rate(name in given for given in outcome.as_member),
+                "named_as_stranger": rate(map(bool, outcome.as_stranger)),
+            }
+            for place, (name, outcome) in enumerate(zip(names, outcomes, strict=True))
+        ],
+        "confusions": [
+            {"speaker": names[speaker], "taken_for": names[rival], "clips": count}
+            for (speaker, rival), count in confusions.most_common()
+        ],
+        "det": trials.det(),
+        "scores": trials.distributions(),
+    }
+
+
+def overview(cast: Cast, trials: Trials, n_clips: int, problems: list[str]) -> Figures:
+    """Return what was tried, and what could not be."""
+    names = cast.bench.names
+    if untested := [repr(names[place]) for place in np.setdiff1d(range(len(names)), trials.truth)]:
+        problems = [*problems, f"{', '.join(untested)}: enrolled, but no speech was left to test"]
+    return {
+        "people": len(names),
+        "split": asdict(cast.bench.split),
+        "clips": len(trials.truth),
+        "clips_without_speech": n_clips - len(trials.truth),
+        "problems": list(dict.fromkeys(cast.problems + problems)),
+    }
+
+
+def _hear(bench: Bench, person: Person) -> Outcome:
+    outcome, place = Outcome(person.problems), bench.names.index(person.name)
+    for samples in bench.split.tests(person):
+        outcome.clips += [bench.scores(bench.decisions(clip)[0]) for clip in cut(samples, WINDOW_S)]
+        for visit in cut(samples, VISIT_S):
+            running = [bench.scores(decision) for decision in bench.decisions(visit)]
+            if any(scores is not None for scores in running):
+                outcome.leading.append(_leading(running, place))
+                for names, half in ((outcome.as_member, place % 2), (outcome.as_stranger, 1 - place % 2)):
+                    names.append({d.speaker for d in bench.decisions(visit, HALVES[half]) if d.speaker})
+    return outcome
+
+
+def _leading(running: list[np.ndarray | None], place: int) -> list[bool]:
+    """Windows without speech do not count towards a test's length."""
+    return [np.count_nonzero(scores >= scores[place]) == 1 for scores in running if scores is not None]
