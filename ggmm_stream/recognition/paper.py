@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Any
 
 import numpy as np
-from scipy import fft
 
 from ggmm_stream.features.cepstra import _with_deltas as with_deltas
+from ggmm_stream.features.mel import cosines
 from ggmm_stream.mixture import em, kernels
 from ggmm_stream.mixture.density import Mixture, as_columns
 from ggmm_stream.recognition.evidence import Evidence
@@ -30,12 +29,7 @@ def paper_features(heard: Heard, n_cepstra: int = N_CEPSTRA, n_deltas: int = N_D
     """Return plain MFCCs and deltas. Energies are relative to the window's mean, so level does not matter."""
     window, filters = heard.window, heard.background.band.filters
     logs = np.log(window.energies[:, filters] / window.spectrum[filters].mean() + np.float32(FLOOR))
-    return with_deltas(logs @ _cosines(logs.shape[1], n_cepstra), window.active, n_deltas)
-
-
-@cache
-def _cosines(n_filters: int, n_cepstra: int) -> np.ndarray:
-    return np.ascontiguousarray(fft.dct(np.eye(n_filters), norm="ortho")[:, :n_cepstra], np.float32)
+    return with_deltas(logs @ cosines(logs.shape[1], 0, n_cepstra), window.active, n_deltas)
 
 
 def fit_speaker(
