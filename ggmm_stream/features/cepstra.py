@@ -4,9 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy import fft
 
-from ggmm_stream.features.mel import CENTRES_HZ
+from ggmm_stream.features.mel import CENTRES_HZ, cosines
 from ggmm_stream.jit import kernel
 
 OVERSUBTRACTION = 1.2
@@ -16,11 +15,12 @@ FLOOR = 10**-3.3  # relative to the mean energy: it hides what quiet and noisy r
 
 @dataclass(frozen=True, eq=False)
 class Band:
-    """A feature vector is the first `n_coarse` cepstra (c0 left out), their deltas, and then the finer cepstra."""
+    """A feature vector is the first `n_coarse` cepstra, their deltas, and then the finer cepstra."""
 
     name: str
     low_hz: float
     high_hz: float
+    first: int  # 1 leaves out c0, the frame's loudness against the window's
     n_cepstra: int
     n_coarse: int
 
@@ -30,17 +30,16 @@ class Band:
 
     @cached_property
     def _cosines(self) -> np.ndarray:
-        basis = fft.dct(np.eye(len(CENTRES_HZ[self.filters])), norm="ortho")
-        return np.ascontiguousarray(basis[:, 1 : self.n_cepstra + 1], np.float32)
+        return cosines(len(CENTRES_HZ[self.filters]), self.first, self.first + self.n_cepstra)
 
     def features(self, energies: np.ndarray, noise: np.ndarray, active: np.ndarray) -> np.ndarray:
         """Return the vectors, (frames, dims), of the `active` frames."""
         clean = _denoised(energies, noise, active, self.filters.start, self.filters.stop)
-        return _with_deltas(np.log(clean, out=clean) @ self._cosines, active, self.n_coarse)
+        return with_deltas(np.log(clean, out=clean) @ self._cosines, active, self.n_coarse)
 
 
-WIDE = Band("wide", 0, 8000, n_cepstra=32, n_coarse=16)
-TELEPHONE = Band("telephone", 200, 3500, n_cepstra=28, n_coarse=12)
+WIDE = Band("wide", 0, 8000, first=1, n_cepstra=32, n_coarse=16)
+TELEPHONE = Band("telephone", 200, 3650, first=0, n_cepstra=27, n_coarse=13)
 BANDS = (WIDE, TELEPHONE)
 
 
@@ -61,7 +60,7 @@ def _denoised(energies: np.ndarray, noise: np.ndarray, active: np.ndarray, low: 
 
 
 @kernel
-def _with_deltas(cepstra: np.ndarray, active: np.ndarray, n_coarse: int) -> np.ndarray:
+def with_deltas(cepstra: np.ndarray, active: np.ndarray, n_coarse: int) -> np.ndarray:
     vectors = np.empty((active.sum(), cepstra.shape[1] + n_coarse), np.float32)
     last = len(cepstra) - 1
     for row, t in enumerate(np.flatnonzero(active)):

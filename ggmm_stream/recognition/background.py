@@ -46,7 +46,11 @@ class Model:
 
     def part(self, name: str) -> tuple[Any, int]:
         """Return another file of the folder, and its checksum."""
-        return _read(self.folder, name)
+        stored, checksum = _read(self.folder, name)
+        if any(stored[band.name]["background"] != self.checksum for band in BANDS):
+            remedy = f"run train-background --only {name}"
+            raise GgmmError(f"{part_path(self.folder, name)} was calibrated on another background; {remedy}")
+        return stored, checksum
 
 
 @cache

@@ -1,4 +1,6 @@
-"""The background model, the method and its calibration that a Config asks for."""
+"""The background model, the method and the calibrations that a Config asks for."""
+
+from typing import Any
 
 import numpy as np
 
@@ -10,10 +12,12 @@ from ggmm_stream.mixture.density import Mixture
 from ggmm_stream.recognition.adapted import Adapted
 from ggmm_stream.recognition.background import load_model
 from ggmm_stream.recognition.calibration import Calibration
+from ggmm_stream.recognition.embedder import Embedder
 from ggmm_stream.recognition.evidence import Evidence
 from ggmm_stream.recognition.methods import Method
 from ggmm_stream.recognition.panel import Entry, Panel, entry_for
 from ggmm_stream.recognition.paper import Paper
+from ggmm_stream.recognition.second_opinion import SecondOpinion
 from ggmm_stream.recognition.speech import Heard, speech_in
 
 MIN_MODEL_S = 2.5  # of speech in a band; less makes a model that strangers match by chance
@@ -23,15 +27,28 @@ class Engine:
     def __init__(self, config: Config) -> None:
         self.model = load_model(config.model)
         stored, checksum = self.model.part(config.method)
-        self.tag = f"{config.method}-{self.model.checksum:08x}{checksum:08x}"
+        self.tag = f"{config.method}-{checksum:08x}"  # of all that speakers' models are built on
+        self._calibrations = _calibrations(stored)
         self.methods: dict[Band, Method] = {
             band: Paper(Mixture(**stored[band.name]["everyone"])) if config.method == "paper" else Adapted()
             for band in BANDS
         }
-        self._calibrations = {band: Calibration.load(stored[band.name]["calibration"]) for band in BANDS}
+        self.second_opinion = None
+        self.calibrated = True  # or else only a site's own calibration lets it name anyone
+        if config.embedding_model:
+            embedder = Embedder(config.embedding_model)
+            stored, checksum = self.model.part("second-opinion")
+            self.calibrated = embedder.has(stored[WIDE.name]["signature"])
+            self.tag = f"embedding-{checksum:08x}{'' if self.calibrated else embedder.digest}"
+            self._fused_calibrations = _calibrations(stored)
+            self.second_opinion = SecondOpinion(embedder)
+            self.methods = dict.fromkeys(BANDS, self.second_opinion)
+
+    def is_fused(self, evidence: Evidence) -> bool:
+        return self.second_opinion is not None and self.second_opinion.was_asked(evidence)
 
     def calibration(self, evidence: Evidence) -> Calibration:
-        return self._calibrations[evidence.band]
+        return (self._fused_calibrations if self.is_fused(evidence) else self._calibrations)[evidence.band]
 
     def enrol(self, recordings: list[np.ndarray]) -> dict[str, Entry]:
         """Return a speaker's entry for each band, by its name. Telephone recordings give none for the wide band."""
@@ -44,7 +61,12 @@ class Engine:
 
     def warm_up(self) -> None:
         """Compile or load every kernel that a decision needs, so that the first real window is not late."""
-        rng = np.random.default_rng(0)
-        bursts = rng.normal(0, 0.1, 2 * RATE) * (np.arange(2 * RATE) % RATE < RATE // 2) + rng.normal(0, 1e-3, 2 * RATE)
-        evidence = Evidence([Heard(windows_of(bursts)[0], self.model.backgrounds[WIDE])])
-        Panel({"": entry_for(evidence, self.methods[WIDE])}, self.methods[WIDE]).trial(evidence)
+        noise = np.random.default_rng(0).normal(0, 1e-3, 2 * RATE)
+        noise[: RATE // 2] *= 100
+        evidence = Evidence([Heard(windows_of(noise)[0], self.model.backgrounds[WIDE])] * 2)
+        trial = Panel([entry_for(evidence, self.methods[WIDE])], self.methods[WIDE]).trial(evidence)
+        self.calibration(evidence).scores(trial)
+
+
+def _calibrations(stored: Any) -> dict[Band, Calibration]:
+    return {band: Calibration(**stored[band.name]["calibration"]) for band in BANDS}

@@ -7,7 +7,7 @@ from operator import add
 
 import numpy as np
 
-from ggmm_stream.features.cepstra import Band
+from ggmm_stream.features.cepstra import TELEPHONE, Band
 from ggmm_stream.recognition.background import Background
 from ggmm_stream.recognition.speech import Heard
 from ggmm_stream.recognition.voiceprint import Voiceprint
@@ -30,6 +30,11 @@ class Evidence:
     @cached_property
     def seconds(self) -> float:
         return sum(part.window.active_s for part in self.parts)
+
+    @cached_property
+    def by_telephone(self) -> float:
+        """The share of it that came over a line."""
+        return sum(part.window.band is TELEPHONE for part in self.parts) / len(self.parts)
 
     @cached_property
     def voiceprint(self) -> Voiceprint:

@@ -30,7 +30,7 @@ class Members:
         # Those who enrolled by telephone come last, so that the wide panel is the first part of the other.
         self.names = tuple(sorted(entries, key=lambda name: (WIDE.name not in entries[name], name)))
         self._engine = engine
-        by_band = {band: {n: entries[n][band.name] for n in self.names if band.name in entries[n]} for band in BANDS}
+        by_band = {band: [entries[n][band.name] for n in self.names if band.name in entries[n]] for band in BANDS}
         self._panels = {band: Panel(own, engine.methods[band]) for band, own in by_band.items() if own}
         self._n_wide = len(by_band[WIDE])
 

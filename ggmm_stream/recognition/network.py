@@ -1,4 +1,4 @@
-"""A regression with one small hidden layer, for the speech detector and the score normaliser."""
+"""Logistic regression with one small hidden layer, which is all that the speech detector needs."""
 
 from dataclasses import dataclass
 
@@ -7,10 +7,10 @@ import numpy as np
 
 @dataclass(frozen=True, eq=False)
 class Network:
-    direct: np.ndarray  # (inputs, outputs)
-    inner: np.ndarray  # (inputs, hidden); with no hidden units the regression is linear
+    direct: np.ndarray  # (inputs, 1)
+    inner: np.ndarray  # (inputs, hidden)
     inner_bias: np.ndarray
-    outer: np.ndarray  # (hidden, outputs)
+    outer: np.ndarray  # (hidden, 1)
     bias: np.ndarray
 
     def __call__(self, inputs: np.ndarray) -> np.ndarray:

@@ -1,59 +1,54 @@
 """The enrolled speakers of one band, scored all at once."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
 
-from ggmm_stream.jit import kernel
 from ggmm_stream.recognition.evidence import Evidence
 from ggmm_stream.recognition.methods import Method
 
 Entry = dict[str, Any]
 
 MAX_SECONDS = 40  # the calibration saw no longer enrolments
+CONSISTENCY_RANGE = (0.05, 0.7)  # nor any outside this
+
+
+class Column(IntEnum):
+    """Of a trial: the raw score, and the conditions that move a stranger's."""
+
+    SCORE = 0
+    LOG_HEARD_S = 1
+    LOG_ENROLLED_S = 2
+    LOG_CONSISTENCY = 3  # how well the enrolment's halves agree: whatever marks both, a room too, raises it
+    SHARED_NOISE = 4
+    UNLIKE_NOISE = 5  # this and the next are signs that the speech was not heard where the member enrolled
+    UNLIKE_LINE = 6
 
 
 def entry_for(speech: Evidence, method: Method) -> Entry:
-    """Return all that a Panel needs to know of one speaker."""
-    setting = speech.voiceprint.setting
-    return {"model": method.model(speech), "seconds": speech.seconds, "noise": speech.noise, "setting": setting}
+    """Return all that a Panel needs to know of one speaker, from two windows or more."""
+    odd, even = (Evidence(speech.parts[first::2]).voiceprint for first in (0, 1))
+    logs = np.log([min(speech.seconds, MAX_SECONDS), np.clip(odd.cosine(even), *CONSISTENCY_RANGE)])
+    return {"model": method.model(speech), "logs": logs, "noise": speech.noise, "line": speech.by_telephone}
 
 
 class Panel:
-    def __init__(self, entries: Mapping[str, Entry], method: Method) -> None:
-        self.names = tuple(entries)
-        self._score = method.scorer([entry["model"] for entry in entries.values()])
-        self._seconds, self._noises, self._settings = (
-            np.array([entry[key] for entry in entries.values()], np.float32) for key in ("seconds", "noise", "setting")
+    def __init__(self, entries: Sequence[Entry], method: Method) -> None:
+        self._score = method.scorer([entry["model"] for entry in entries])
+        self._logs, self._noises, self._lines = (
+            np.array([entry[key] for entry in entries], np.float32) for key in ("logs", "noise", "line")
         )
 
     def trial(self, evidence: Evidence, speakers: slice = slice(None)) -> np.ndarray:
-        """Return a row for each speaker.
-
-        A row holds the raw score; how alike the two settings are; the log seconds heard and enrolled; and how much
-        noise the two share, how much they differ in it, and how much the evidence has.
-        """
-        scores, kinship = self._score(evidence, speakers), self._settings[speakers] @ evidence.voiceprint.setting
-        return _rows(scores, kinship, evidence.seconds, evidence.noise, self._seconds[speakers], self._noises[speakers])
-
-
-@kernel
-def _rows(
-    scores: np.ndarray,
-    kinship: np.ndarray,
-    seconds: float,
-    noise: np.ndarray,
-    enrolled_seconds: np.ndarray,
-    enrolled_noises: np.ndarray,
-) -> np.ndarray:
-    rows, level = np.empty((len(scores), 7), np.float32), noise.mean()
-    for i in range(len(scores)):
-        total = apart = np.float32(0)
-        for b in range(len(noise)):
-            total += noise[b] + enrolled_noises[i, b]
-            apart += abs(noise[b] - enrolled_noises[i, b])
-        rows[i, 0], rows[i, 1] = scores[i], kinship[i]
-        rows[i, 2], rows[i, 3] = np.log(seconds), np.log(min(enrolled_seconds[i], MAX_SECONDS))
-        rows[i, 4], rows[i, 5], rows[i, 6] = (total - apart) / (2 * len(noise)), apart / len(noise), level
-    return rows
+        """Return a row of `Column`s for each speaker."""
+        noises = self._noises[speakers]
+        rows, average = np.empty((len(noises), len(Column)), np.float32), np.full_like(noises[0], 1 / noises.shape[1])
+        rows[:, Column.SCORE] = self._score(evidence, speakers)
+        rows[:, Column.LOG_HEARD_S] = np.log(evidence.seconds)
+        rows[:, Column.LOG_ENROLLED_S : Column.SHARED_NOISE] = self._logs[speakers]
+        rows[:, Column.SHARED_NOISE] = np.minimum(noises, evidence.noise) @ average
+        rows[:, Column.UNLIKE_NOISE] = np.tanh(abs(noises - evidence.noise) @ average)
+        rows[:, Column.UNLIKE_LINE] = abs(self._lines[speakers] - evidence.by_telephone)
+        return rows

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ggmm_stream.features.cepstra import _with_deltas as with_deltas
+from ggmm_stream.features.cepstra import with_deltas
 from ggmm_stream.features.mel import cosines
 from ggmm_stream.mixture import em, kernels
 from ggmm_stream.mixture.density import Mixture, as_columns

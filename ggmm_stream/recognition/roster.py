@@ -1,6 +1,7 @@
 """Follows a gallery, and keeps its speakers' models ready."""
 
 from collections.abc import Callable, Hashable, Iterable
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,14 @@ from ggmm_stream.recognition.evidence import Evidence
 from ggmm_stream.recognition.members import Members
 from ggmm_stream.recognition.site import SiteCalibration, fingerprint
 from ggmm_stream.recognition.speech import speech_in
+from ggmm_stream.recognition.turn import MAX_WINDOWS
 from ggmm_stream.speakers.gallery import Gallery, Speaker
 
 Progress = Callable[[int, int], None]
 
-LOOKALIKE_RATE = 0.001
-DIFFERENT_VOICE = -1.5  # how far under a window's bar of support two recordings are taken for two people
+LOOKALIKE_RATE = 0.02
+N_NEAREST = 10
+OTHER_VOICE = -1.0  # how far under a window's bar of support two recordings are taken for two people
 
 
 class Roster:
@@ -35,7 +38,7 @@ class Roster:
         self._progress = progress
         self._stamp: Hashable = object()
         self._entries: dict[Speaker, Any] = {}
-        self._sites: dict[str, tuple[float, str]] = {}
+        self._sites: dict[str, SiteCalibration] = {}
         self.refresh()
 
     def __len__(self) -> int:
@@ -63,34 +66,43 @@ class Roster:
         self._stamp, self.problems = stamp, problems
         return True
 
-    def shift(self, site: str) -> float:
-        """Return what a site's own calibration adds to the threshold."""
-        return self._site(site)[0]
+    def site(self, name: str) -> SiteCalibration:
+        sites = self._sites  # another thread may replace it meanwhile
+        if name not in sites:
+            sites[name] = SiteCalibration.load(self.gallery, name, self.fingerprint)
+        return sites[name]
 
     def notice(self, site: str) -> str:
-        return self._site(site)[1]
+        """Return what the user should know of a site's calibration, if anything."""
+        if self.engine.calibrated or self.site(site).is_current:
+            return self.site(site).notice
+        return "nobody is named until `ggmm-stream calibrate` has measured this embedding model with these speakers"
 
     def lookalikes(self, names: Iterable[str]) -> dict[str, str]:
         """Return, for each of `names` whose speech would pass as another member's, that member."""
         speakers, found = {speaker.name: speaker for speaker in self._entries}, {}
-        for name in names if len(self) > 1 else ():
-            ranking = self.members.rank(self._sample(self.gallery.recordings(speakers[name])[-1:], 5))
-            scores = np.where(np.array(ranking.names) == name, -np.inf, ranking.scores)
-            if scores.max() > ranking.calibration.threshold(len(self), LOOKALIKE_RATE):
-                found[name] = ranking.names[scores.argmax()]
+        for name in names if len(self) > 1 and self.engine.calibrated else ():
+            if not (evidence := self._sample(self.gallery.recordings(speakers[name])[::-1])).parts:
+                continue
+            nearest = (self.names[place] for place in np.argsort(-self.members.rank(evidence).scores)[:N_NEAREST])
+            others = Members({other: self._entries[speakers[other]] for other in nearest if other != name}, self.engine)
+            ranking = others.rank(evidence)
+            if ranking.score > ranking.calibration.threshold(len(self), LOOKALIKE_RATE):
+                found[name] = ranking.best
         return found
 
     def same_voice(self, a: np.ndarray, b: np.ndarray) -> bool:
         """Say whether two 16 kHz recordings may be of one person. Too little speech counts as yes."""
-        entry, evidence = self.engine.enrol([b]), self._sample([a], 10)
-        return (
-            not (entry and evidence.parts) or Members({"": entry}, self.engine).support("", evidence) > DIFFERENT_VOICE
-        )
+        entry, evidence = self.engine.enrol([b]), self._sample([a])
+        return not (entry and evidence.parts) or Members({"": entry}, self.engine).support("", evidence) > OTHER_VOICE
 
-    def _sample(self, recordings: list[np.ndarray], n_windows: int) -> Evidence:
-        evidence = Evidence(speech_in(recordings, self.engine.model)[:n_windows])
-        mixed = any(part.background.band is TELEPHONE for part in evidence.parts)
-        return evidence.against(self.engine.model.backgrounds[TELEPHONE]) if mixed else evidence
+    def _sample(self, recordings: list[np.ndarray]) -> Evidence:
+        """Return a visit's worth of speech, in one band."""
+        heard = (part for samples in recordings for part in speech_in([samples], self.engine.model))
+        evidence = Evidence(list(islice(heard, MAX_WINDOWS)))
+        if evidence.parts and evidence.by_telephone:
+            return evidence.against(self.engine.model.backgrounds[TELEPHONE])
+        return evidence
 
     def _load(self, speakers: list[Speaker], problems: list[str]) -> dict[Speaker, Any]:
         cached = {speaker: self.gallery.read_cache(speaker, self.engine.tag) for speaker in speakers}
@@ -115,9 +127,3 @@ class Roster:
         self._entries, self.fingerprint = entries, fingerprint(self.engine.tag, entries)
         self._sites = {}
         self.members = Members({speaker.name: entry for speaker, entry in entries.items()}, self.engine)
-
-    def _site(self, site: str) -> tuple[float, str]:
-        sites = self._sites  # another thread may replace it meanwhile
-        if site not in sites:
-            sites[site] = SiteCalibration.effect(self.gallery, site, self.fingerprint)
-        return sites[site]

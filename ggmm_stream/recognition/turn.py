@@ -1,9 +1,8 @@
 """One person's speech so far. It starts afresh after a pause or a change of voice."""
 
-import numpy as np
-
 from ggmm_stream.features.cepstra import TELEPHONE
 from ggmm_stream.features.mel import FRAMES_PER_S
+from ggmm_stream.recognition.calibration import usual_cosine
 from ggmm_stream.recognition.engine import Engine
 from ggmm_stream.recognition.evidence import Evidence
 from ggmm_stream.recognition.speech import Heard
@@ -46,6 +45,5 @@ class Turn:
         return bool(quiet_frames >= PAUSE_S * FRAMES_PER_S)
 
     def _voice_changed(self) -> bool:
-        lengths = np.log([self.evidence.seconds, self.latest.seconds])
-        bar = self._engine.calibration(self.evidence).change(lengths)[0]
+        bar = self._engine.calibration(self.evidence).change * usual_cosine(self.evidence.seconds, self.latest.seconds)
         return bool(self.evidence.voiceprint.cosine(self.latest.voiceprint) < bar)

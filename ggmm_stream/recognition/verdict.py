@@ -10,10 +10,12 @@ from ggmm_stream.recognition.roster import Roster
 from ggmm_stream.recognition.speech import hear
 from ggmm_stream.recognition.turn import MAX_WINDOWS, Turn
 
+# Scores and their differences are in deviations of a stranger's score.
 MIN_SPEECH_S = 1.0
-MIN_LEAD = 0.75  # over the runner-up, in deviations
-MIN_LEAD_OVER_RIVAL = 4.0  # over a runner-up who passes the threshold too
-CONTRADICTION = -2.0  # a window this far under the bar of support is someone else
+MIN_LEAD = 0.5  # over the runner-up
+MIN_LEAD_OVER_RIVAL = 3.0  # over a runner-up who passes the threshold too
+CONTRADICTION = -2.5  # a window this far under the bar of support is someone else
+SURELY_A_STRANGER = 0.3  # under this, a second opinion is not asked for again
 FORGIVENESS_S = 600  # failed tries fade with this time constant
 
 
@@ -29,13 +31,13 @@ class Examiner:
     """Holds one stream's evidence."""
 
     def __init__(self, roster: Roster, false_accept_rate: float, site: str) -> None:
-        self._roster, self._rate, self._site = roster, false_accept_rate, site
+        self._roster, self._engine, self._rate, self._site = roster, roster.engine, false_accept_rate, site
         self.turn = Turn(roster.engine)
         self._failures = 0.0
 
     def examine(self, window: Window) -> Verdict:
         self._failures *= math.exp(-window.duration_s / FORGIVENESS_S)
-        if not (heard := hear(window, self._roster.engine.model)):
+        if not (heard := hear(window, self._engine.model)):
             if self.turn.evidence.parts:
                 self.turn.end()
             return Verdict("no_speech")
@@ -43,39 +45,60 @@ class Examiner:
         members = self._roster.members
         if not members.names:
             return Verdict("unknown", "nobody is enrolled")
+        if self.turn.name and self.turn.name not in members.places:
+            self.turn.restart()
+        if self._engine.second_opinion and not self._is_settled(members):
+            self._engine.second_opinion.ask(self.turn.latest.parts[0])
         verdict = self._judge(members)
         self._failures = 0 if verdict.status == "identified" else self._failures + (verdict.status == "unknown")
         return verdict
 
-    def _judge(self, members: Members) -> Verdict:
+    def _is_settled(self, members: Members) -> bool:
+        """Say whether the mixture alone can carry on an answer that the second opinion gave earlier in the turn."""
         turn = self.turn
-        if turn.name and (turn.name not in members.places or members.support(turn.name, turn.latest) < CONTRADICTION):
-            turn.restart()
-        ranking = members.rank(turn.evidence)
-        if turn.name and ranking.best != turn.name:  # one turn never has two names
-            turn.restart()
-            ranking = members.rank(turn.evidence)
+        if not self._engine.is_fused(turn.evidence):
+            return False
+        if turn.name:
+            return self._support(members, turn.name) >= 0 and members.rank(turn.evidence).best == turn.name
+        return members.rank(turn.evidence).score < SURELY_A_STRANGER
 
-        # Each further visit's worth of failures gets a smaller share of the rate, so that persistence buys little.
-        rate = self._rate / max((self._failures + 1) / MAX_WINDOWS, 1)
-        shift = self._roster.shift(self._site)
-        threshold = ranking.calibration.threshold(len(members.names), rate) + shift
-        status, reason = self._objection(members, ranking, threshold) or ("identified", None)
+    def _judge(self, members: Members) -> Verdict:
+        turn, ranking = self.turn, members.rank(self.turn.evidence)
+        support = self._support(members, ranking.best)
+        if turn.name and (ranking.best != turn.name or support < CONTRADICTION):  # a turn never has two names
+            turn.restart()
+            ranking, support = members.rank(turn.evidence), math.inf
+        threshold = self._threshold(ranking)
+        status, reason = self._objection(ranking, threshold, support) or ("identified", None)
         if status == "identified":
             turn.name = ranking.best
         return Verdict(status, reason, ranking, threshold)
 
-    def _objection(self, members: Members, ranking: Ranking, threshold: float) -> tuple[Status, str] | None:
+    def _objection(self, ranking: Ranking, threshold: float, support: float) -> tuple[Status, str] | None:
         turn, rival = self.turn, ranking.runner_up
         if turn.evidence.seconds < MIN_SPEECH_S:
             return "too_short", "too little speech so far"
-        if ranking.score < threshold:
+        if not (self._engine.calibrated or self._roster.site(self._site).is_current):
+            return "unknown", "this embedding model is not calibrated"
+        if not ranking.score >= threshold:
             return "unknown", "below the threshold"
         if rival is not None and ranking.score - rival < (MIN_LEAD if rival < threshold else MIN_LEAD_OVER_RIVAL):
             return "unknown", "two speakers score alike"
-        # Without this, a stranger who took over would ride on the member's earlier speech.
-        if turn.evidence is not turn.latest and members.support(ranking.best, turn.latest) < 0:
-            if turn.latest.seconds < MIN_SPEECH_S:
-                return "too_short", "too little new speech"
-            return "unknown", "the latest speech is in doubt"
-        return None
+        if support < 0 and turn.latest.seconds < MIN_SPEECH_S:
+            return "too_short", "too little new speech"
+        return ("unknown", "the latest speech is in doubt") if support < 0 else None
+
+    def _threshold(self, ranking: Ranking) -> float:
+        # Each further visit's worth of failures gets a smaller share of the rate, so that persistence buys little.
+        rate = self._rate / max((self._failures + 1) / MAX_WINDOWS, 1)
+        return ranking.calibration.threshold(len(ranking.names), rate) + self._roster.site(self._site).shift
+
+    def _support(self, members: Members, name: str) -> float:
+        """Return how well the latest window bears `name` out by itself, lest a stranger ride on a member's speech."""
+        latest = self.turn.latest
+        if latest is self.turn.evidence:
+            return math.inf
+        if self._engine.is_fused(latest) and not self._engine.calibrated:  # only the site's threshold was measured
+            ranking = members.rank(latest)
+            return float(ranking.scores[members.places[name]]) - self._threshold(ranking)
+        return members.support(name, latest) - max(self._roster.site(self._site).shift, 0)

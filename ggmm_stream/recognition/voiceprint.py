@@ -7,8 +7,7 @@ import numpy as np
 from ggmm_stream.jit import kernel
 from ggmm_stream.mixture.statistics import Statistics
 
-RELEVANCE = 4.0  # frames that a component needs before half of its move is believed
-N_SETTING = 30  # the first directions of a Metric, in which rooms and microphones differ most
+RELEVANCE = 6.0  # frames that a component needs before half of its move is believed
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,7 +31,6 @@ class Voiceprint:
     vector: np.ndarray  # of length 1 in the metric
     coordinates: np.ndarray  # of `vector` along the metric's directions
     damped: np.ndarray  # the same, times the metric's damping
-    setting: np.ndarray  # a unit vector; two people's agree if they were recorded in one place
 
     def cosine(self, other: "Voiceprint") -> float:
         return float(self.vector @ other.vector - self.coordinates @ other.damped)
@@ -46,15 +44,13 @@ class Metric:
     centre: np.ndarray  # the mean direction over all voices
     directions: Rows
     damping: np.ndarray
-    setting_deviations: np.ndarray
 
     def voiceprint(self, statistics: Statistics) -> Voiceprint:
         vector = direction(statistics.counts, statistics.gradients, self.emphasis) - self.centre
         coordinates = self.directions.dot(vector)
         damped = self.damping @ coordinates
         length = np.sqrt(vector @ vector - coordinates @ damped)
-        setting = coordinates[:N_SETTING] / self.setting_deviations
-        return Voiceprint(vector / length, coordinates / length, damped / length, setting / np.sqrt(setting @ setting))
+        return Voiceprint(vector / length, coordinates / length, damped / length)
 
 
 @kernel

@@ -1,43 +1,59 @@
 """Fits a Calibration to scenes of strangers."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ggmm_stream.recognition.calibration import RATES, SIZES, Calibration, conditions
-from ggmm_stream.recognition.network import Network
-from ggmm_stream.training.regression import fit_network, normal_loss
+from ggmm_stream.recognition.calibration import RATES, SIZES, Calibration, conditions, usual_cosine
+from ggmm_stream.recognition.panel import Column
 from ggmm_stream.training.scenes import VISIT_WINDOWS, Scene
 
-VISITS = 6000  # for each size of gallery and each mix of places
+VISITS = 20_000  # for each size of gallery and each mix of places
 MARGIN = 0.7  # thresholds are set for this share of the rate that they promise
+HOPELESS = 0.03  # the share of scenes left out: one with music as loud as speech would set the threshold for all
 INHERITED = 0.02  # the share of strangers' windows that may support a member's name
 FALSE_CHANGES = 0.03  # the share of one person's windows that may be taken for a new voice
 TURN_LOOKS = [0, *range(VISIT_WINDOWS, 2 * VISIT_WINDOWS - 1)]
 
 
+@dataclass(frozen=True, eq=False)
+class Visits:
+    """Strangers' visits to galleries of `size` members, of whom `here` enrolled where the stranger speaks."""
+
+    size: int
+    here: int
+    raw: np.ndarray  # (visits, looks): the best raw score
+    given: np.ndarray  # (visits, looks, conditions)
+
+    @property
+    def is_mixed(self) -> bool:
+        return 0 < self.here < self.size
+
+    def scores(self, calibration: Calibration) -> np.ndarray:
+        return calibration.deviations(self.raw, self.given, self.size)
+
+
 def fit_calibration(scenes: Sequence[Scene], rng: np.random.Generator) -> Calibration:
-    # Some members enrolled where the stranger speaks: none, one, a few, or all.
+    scenes = sorted(scenes, key=_harshness)[: len(scenes) - int(HOPELESS * len(scenes))]
     mixes = [(size, here) for size in SIZES for here in sorted({0, 1, min(size, 3), size})]
-    drawn = {mix: np.array([*_visits(scenes, *mix, rng)]) for mix in mixes}
-    drawn = {mix: visits for mix, visits in drawn.items() if len(visits)}
+    drawn = [visits for mix in mixes if (visits := draw_visits(scenes, *mix, rng))]
+    apart, together, *crowds = drawn
+    alone = _fit_view([together] * 3 + [apart], len(Column))
+    among_peers = _fit_view([visits for visits in crowds if not visits.is_mixed], alone.shape[0])
+    views = Calibration(alone, among_peers, np.empty(0), 0.0, _fit_change(scenes))
 
-    looks = np.vstack(
-        [visits[np.arange(len(visits)), rng.integers(visits.shape[1], size=len(visits))] for visits in drawn.values()]
-    )
-    strangers = _fit_strangers(looks, rng)
-
-    thresholds = np.full((len(SIZES), len(RATES)), -np.inf)
-    for (size, _), visits in drawn.items():
-        peaks = _deviations(strangers, visits[:, TURN_LOOKS]).max(axis=1)
-        row = SIZES.index(size)
-        thresholds[row] = np.maximum(thresholds[row], tail_quantiles(peaks, MARGIN * np.array(RATES)))
-    for row in range(1, len(SIZES)):
-        if not np.isfinite(thresholds[row]).all():  # too few voices for a gallery of this size
-            thresholds[row] = thresholds[row - 1] + 1
-    support = np.quantile(_deviations(strangers, drawn[1, 1][:, 1:VISIT_WINDOWS]), 1 - INHERITED)
-    return Calibration(strangers, thresholds, float(support), _fit_change(scenes, rng))
+    thresholds = np.zeros((len(SIZES), len(RATES)))
+    for row, size in enumerate(SIZES):
+        # That every stranger comes to the few who enrolled here is a worst case already, and gets no margin.
+        needed = [
+            tail_quantiles(v.scores(views)[:, TURN_LOOKS].max(axis=1), np.array(RATES) * (1 if v.is_mixed else MARGIN))
+            for v in drawn
+            if v.size == size
+        ]
+        thresholds[row] = np.max(needed, axis=0) if needed else thresholds[row - 1] + 1  # too few voices to measure
+    support = np.quantile(together.scores(views)[:, 1:VISIT_WINDOWS], 1 - INHERITED)
+    return replace(views, thresholds=thresholds, support=float(support))
 
 
 def tail_quantiles(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -47,35 +63,43 @@ def tail_quantiles(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
     return np.where(shares < 0.02, tail, np.quantile(values, 1 - shares))
 
 
-def _visits(scenes: Sequence[Scene], size: int, here: int, rng: np.random.Generator) -> Iterator[list[list[float]]]:
-    """Yield visits to random galleries: for each look, the best raw score and its conditions."""
+def draw_visits(scenes: Sequence[Scene], size: int, here: int, rng: np.random.Generator) -> Visits | None:
+    """Return about as many visits from each scene that has enough people, or None if none has."""
     usable = [s for s in scenes if here < len(s.trials) and size - here < s.strangers.shape[1] - len(s.trials)]
-    for number in range(VISITS if usable else 0):
-        scene = usable[number % len(usable)]
-        visitor = rng.integers(len(scene.trials))
-        members = rng.permutation(np.flatnonzero(scene.strangers[visitor]))
-        local = members < len(scene.trials)
-        trials = scene.trials[visitor][:, np.r_[members[local][:here], members[~local][: size - here]]]
-        yield [[trial[:, 0].max(), *conditions(trial)] for trial in trials]
+    raw, given = [], []
+    for scene in usable:
+        n_local, n_looks = scene.trials.shape[:2]
+        visitors = rng.integers(n_local, size=min(VISITS // len(usable), 10 * n_local))
+        order = rng.random((len(visitors), scene.strangers.shape[1])) + ~scene.strangers[visitors]  # oneself last
+        local, others = order[:, :n_local].argsort()[:, :here], order[:, n_local:].argsort()[:, : size - here]
+        members = np.hstack([local, n_local + others])
+        trials = scene.trials[visitors[:, None, None], np.arange(n_looks)[:, None], members[:, None]]
+        raw.append(trials[..., Column.SCORE].max(axis=-1))
+        given.append(conditions(trials))
+    return Visits(size, here, np.vstack(raw), np.vstack(given)) if usable else None
 
 
-def _fit_strangers(looks: np.ndarray, rng: np.random.Generator) -> Network:
-    unit = looks[:, 0].std()
-    fitted = fit_network(looks[:, 1:], normal_loss(looks[:, 0] / unit), n_outputs=2, n_hidden=6, decay=1e-3, rng=rng)
-    scale, shift = np.array([unit, 1], np.float32), np.array([0, np.log(unit)], np.float32)
-    return replace(fitted, direct=fitted.direct * scale, outer=fitted.outer * scale, bias=fitted.bias * scale + shift)
+def _harshness(scene: Scene) -> float:
+    local = slice(len(scene.trials))
+    return float(np.quantile(scene.trials[:, -1, local, Column.SCORE][scene.strangers[:, local]], 0.9))
 
 
-def _deviations(strangers: Network, looks: np.ndarray) -> np.ndarray:
-    expected = strangers(looks[..., 1:])
-    return (looks[..., 0] - expected[..., 0]) * np.exp(-expected[..., 1])
+def _fit_view(drawn: Sequence[Visits], n_conditions: int) -> np.ndarray:
+    """Fit the mean, then the log deviation, by least squares on the first `n_conditions`.
+
+    Anything more flexible learns the few hundred simulated sites by heart.
+    """
+    raw = np.concatenate([visits.raw.ravel() for visits in drawn]).astype(float)
+    given = np.vstack([visits.given.reshape(visits.raw.size, -1) for visits in drawn]).astype(float)
+    view = np.zeros((given.shape[1], 2))
+    view[:n_conditions, 0] = np.linalg.lstsq(given[:, :n_conditions], raw)[0]
+    errors = raw - given @ view[:, 0]
+    spreading = [column for column in Column if column != Column.SHARED_NOISE]  # noise lifts strangers all alike
+    view[spreading, 1] = np.linalg.lstsq(given[:, spreading], np.log(abs(errors) + 0.25 * errors.std()))[0]
+    view[0, 1] += np.log((errors * np.exp(-given @ view[:, 1])).std())
+    return view.astype(np.float32)
 
 
-def _fit_change(scenes: Sequence[Scene], rng: np.random.Generator) -> Network:
-    lengths, cosines = np.hsplit(np.vstack([scene.continuations for scene in scenes]), [2])
-
-    def pinball(bars: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        slope = (bars > cosines) - FALSE_CHANGES
-        return slope * (bars - cosines), slope
-
-    return fit_network(lengths, pinball, n_outputs=1, n_hidden=0, decay=0, rng=rng)
+def _fit_change(scenes: Sequence[Scene]) -> float:
+    log_turn_s, log_window_s, cosines = np.vstack([scene.continuations for scene in scenes]).T
+    return float(np.quantile(cosines / usual_cosine(np.exp(log_turn_s), np.exp(log_window_s)), FALSE_CHANGES))

@@ -4,10 +4,10 @@ import numpy as np
 
 from ggmm_stream.features.cepstra import Band
 from ggmm_stream.mixture.statistics import Statistics
-from ggmm_stream.recognition.voiceprint import N_SETTING, Metric, Rows, direction
+from ggmm_stream.recognition.voiceprint import Metric, Rows, direction
 
 N_NUISANCE, NUISANCE_POWER = 112, 0.35  # in which one voice moves from site to site and from word to word
-N_COMMON, COMMON_POWER = 16, 0.5  # which whole groups share, such as sex and age
+N_COMMON, COMMON_POWER = 32, 0.5  # which whole groups share, such as sex and age
 
 
 def fit_metric(statistics: list[list[Statistics]], band: Band, rng: np.random.Generator) -> Metric:
@@ -28,7 +28,7 @@ def fit_metric(statistics: list[list[Statistics]], band: Band, rng: np.random.Ge
     overlap, cuts = directions @ directions.T, np.diag(np.r_[nuisance_cut, common_cut])
     cuts[N_NUISANCE:, :N_NUISANCE] = -common_cut[:, None] * overlap[N_NUISANCE:, :N_NUISANCE] * nuisance_cut
     damping = cuts + cuts.T - cuts.T @ overlap @ cuts
-    return Metric(emphasis, centre, Rows.of(directions), damping, coordinates[:, :N_SETTING].std(axis=0))
+    return Metric(emphasis, centre, Rows.of(directions), damping)
 
 
 def _principal(rows: np.ndarray, count: int, power: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

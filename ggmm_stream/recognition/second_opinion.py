@@ -1,0 +1,53 @@
+"""The default method with a neural model's cosine added, for the windows about which that model was asked."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ggmm_stream.features.mel import HOP
+from ggmm_stream.recognition.adapted import Adapted
+from ggmm_stream.recognition.embedder import Embedder
+from ggmm_stream.recognition.evidence import Evidence
+from ggmm_stream.recognition.methods import Scorer
+from ggmm_stream.recognition.speech import Heard
+
+WEIGHT = 1.0  # strangers' neural cosines spread about three times as widely as the mixture's, so they count for more
+MIN_ASKED_S = 0.5
+MAX_ENROLMENT_WINDOWS = 30
+
+
+class SecondOpinion(Adapted):
+    def __init__(self, embedder: Embedder) -> None:
+        self.embedder = embedder
+
+    def ask(self, heard: Heard) -> None:
+        window = heard.window
+        if self in heard.memo or window.active_s < MIN_ASKED_S:
+            return
+        first, last = np.flatnonzero(window.active)[[0, -1]]
+        samples = window.samples[first * HOP : (last + 1) * HOP]
+        if heard.background.band is not window.band:  # wideband speech, to be compared with a telephone's
+            from ggmm_stream.audio.channels import through_line  # brings SciPy, which nothing else here needs
+
+            samples = through_line(samples, np.random.default_rng(len(heard.frames)))
+        heard.memo[self] = self.embedder(samples) * np.float32(window.active_s)
+
+    def was_asked(self, evidence: Evidence) -> bool:
+        return any(self in part.memo for part in evidence.parts)
+
+    def model(self, speech: Evidence) -> dict[str, Any]:
+        for part in speech.parts[:: -(-len(speech.parts) // MAX_ENROLMENT_WINDOWS)]:
+            self.ask(part)
+        return super().model(speech) | {"embedding": self._embedding(speech)}
+
+    def scorer(self, models: Sequence[dict[str, Any]]) -> Scorer:
+        first_opinion, embeddings = super().scorer(models), np.array([model["embedding"] for model in models])
+        return lambda evidence, speakers: (
+            first_opinion(evidence, speakers) + np.float32(WEIGHT) * (embeddings[speakers] @ self._embedding(evidence))
+        )
+
+    def _embedding(self, evidence: Evidence) -> np.ndarray:
+        """Zeros if the model was never asked, which leaves the first opinion as it is."""
+        total = sum((part.memo.get(self, 0) for part in evidence.parts), np.zeros_like(self.embedder.signature))
+        return total / (np.linalg.norm(total) + np.float32(1e-9))

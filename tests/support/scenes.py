@@ -1,0 +1,45 @@
+"""Sounds for tests of the decision, made from the synthetic voices."""
+
+import numpy as np
+import soxr
+from scipy import signal
+from support import voices
+
+from ggmm_stream import Identifier
+
+RATE = 16_000
+
+
+def said(voice, start_s=0, seconds=10):
+    return voices.samples(voices.speech(voice))[int(start_s * RATE) : int((start_s + seconds) * RATE)]
+
+
+def quiet(seconds):
+    return np.zeros(int(seconds * RATE), np.float32)
+
+
+def hiss(seconds, level, seed=0):
+    return np.random.default_rng(seed).normal(0, level, int(seconds * RATE)).astype(np.float32)
+
+
+def disguised(samples, speed):
+    """Another person, for our purposes: pitch and formants move with the speed."""
+    return soxr.resample(samples, RATE * speed, RATE)
+
+
+def by_phone(samples):
+    """At 8 kHz, 300 to 3400 Hz, through G.711's mu-law."""
+    line = signal.sosfilt(
+        signal.butter(4, [300, 3400], "bandpass", fs=8000, output="sos"), soxr.resample(samples, RATE, 8000)
+    )
+    code = np.round(127 * np.log1p(255 * abs(line) / abs(line).max()) / np.log(256))
+    return (0.5 * np.sign(line) * (256 ** (code / 127) - 1) / 255).astype(np.float32)
+
+
+def decide(gallery, *pieces, rate=RATE, **options):
+    identifier = Identifier(gallery, rate, **options)
+    return identifier.push(np.concatenate(pieces)) + identifier.finish()
+
+
+def named(decisions):
+    return {decision.speaker for decision in decisions} - {None}

@@ -1,0 +1,69 @@
+import shlex
+
+import numpy as np
+import pytest
+import soundfile
+from numpy.testing import assert_allclose
+from sklearn.linear_model import LogisticRegression
+from support import pages, voices
+from support.command import ggmm
+from support.scenes import RATE, decide, disguised, hiss, said
+
+from ggmm_stream import Config, Gallery, GgmmError, Roster
+from ggmm_stream.training.calibration import tail_quantiles
+from ggmm_stream.training.detector import fit_classifier
+
+
+@pytest.fixture(scope="module")
+def corpus(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("training") / "corpus"
+    for voice in voices.VOICES:
+        for number, speed in enumerate(np.geomspace(0.7, 1.4, 21)):
+            (home := folder / "speakers" / f"{voice}{number}").mkdir(parents=True)
+            soundfile.write(home / "a.wav", disguised(said(voice, number / 2, 18), speed)[: 11 * RATE], RATE)
+    (folder / "noise").mkdir()
+    soundfile.write(
+        folder / "noise/knocks.wav", hiss(20, 0.2) * np.exp(-20 * (np.arange(20 * RATE) / RATE % 0.7)), RATE
+    )
+    return folder
+
+
+@pytest.mark.timeout(900)
+def test_the_cards_command_builds_a_seeded_model_that_works(corpus, gallery):
+    command = [*shlex.split(pages.blocks("models/README.md", "Rebuild", "sh")[0])[1:], "--components", 8]
+    ggmm(*command, "--only", "background", "--only", "adapted", cwd=corpus.parent)
+    folder = corpus.parent / "models"
+    roster = Roster(Gallery(gallery), Config(model=folder))
+    for member in voices.MEMBERS:
+        scores = decide(roster, said(member), scores=True)[-1].scores
+        assert max(scores, key=scores.get) == member
+
+    first = (folder / "background.msgpack").read_bytes()
+    ggmm(*command, "--only", "background", cwd=corpus.parent)
+    assert (folder / "background.msgpack").read_bytes() == first
+    with pytest.raises(GgmmError, match=r"cannot read the model .*paper"):
+        Roster(Gallery(gallery), Config(model=folder, method="paper"))
+
+
+def test_a_small_corpus_is_refused(corpus, tmp_path):
+    (tmp_path / "speakers").mkdir()
+    (tmp_path / "speakers/one").symlink_to(corpus / "speakers/john0")
+    result = ggmm("train-background", tmp_path, "--output", tmp_path / "model", check=False)
+    assert result.returncode == 1
+    assert "training needs 60 speakers" in result.stderr
+
+
+def test_a_network_without_hidden_units_is_scikit_learns_logistic_regression():
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(3, 2, (500, 3)).astype(np.float32)
+    labels = inputs @ [1, -1, 0.2] + rng.logistic(size=500) > 0
+    network = fit_classifier(inputs, labels, n_hidden=0, decay=0, rng=rng)
+    expected = LogisticRegression(C=1e9, tol=1e-8).fit(inputs, labels).decision_function(inputs)
+    assert_allclose(network(inputs)[:, 0], expected, atol=0.05)
+
+
+def test_tail_quantiles_of_an_exponential_are_recovered():
+    shares = np.array([0.2, 0.01, 0.0001])
+    assert_allclose(
+        tail_quantiles(np.random.default_rng(0).exponential(size=20_000), shares), -np.log(shares), rtol=0.06
+    )
