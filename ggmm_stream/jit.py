@@ -4,20 +4,31 @@ A kernel calls only kernels of its own file and takes its settings as arguments,
 changes to that one file alone.
 """
 
+import sys
 from collections.abc import Callable
 from contextlib import suppress
+from importlib import import_module
 from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
+# numba's array functions import all of scipy.linalg (0.2 s, 20 MB), only to learn whether np.convolve may use BLAS.
+_BLAS = "scipy.linalg.cython_blas"
+if _BLAS not in sys.modules:
+    sys.modules[_BLAS] = None  # type: ignore[assignment]
+    try:
+        import_module("numba.np.arraymath")
+    finally:
+        del sys.modules[_BLAS]
+
 
 class _Cache(FunctionCache):
     """numba's cache, made optional: a file emptied by a power cut, or a full disk, costs only a compilation."""
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # numba would first import its whole compiler and SciPy's BLAS. Finished code needs only the runtime.
+        # numba would first import its whole compiler. Finished code needs only the runtime.
         rtsys.initialize(target_context)
         try:
             return self._load_overload(sig, target_context)

@@ -13,10 +13,10 @@ from ggmm_stream.jit import kernel
 
 @kernel
 def doubled(values):
-    return values * 2
+    return (values * 2).sum()
 
-print(doubled(np.arange(3)).sum(), "loaded" if doubled.stats.cache_hits else "compiled")
-print("numba.np.linalg" in sys.modules)
+print(doubled(np.arange(3)), "loaded" if doubled.stats.cache_hits else "compiled")
+print("numba.np.polynomial.polynomial_core" in sys.modules, "scipy.linalg" in sys.modules)
 """
 
 
@@ -30,12 +30,12 @@ def start(tmp_path):
 
 @pytest.mark.parametrize("suffix", ["nbi", "nbc"])
 def test_a_cache_file_spoilt_by_a_power_cut_is_made_again(start, tmp_path, suffix):
-    assert start() == ["6 compiled", "True"]
+    assert start() == ["6 compiled", "True False"]
     [file] = (tmp_path / "__pycache__").glob(f"*.{suffix}")
     for spoilt in (b"", bytes(file.stat().st_size)):
         file.write_bytes(spoilt)
         assert start()[0] == "6 compiled"
-    assert start() == ["6 loaded", "False"]  # and without the compiler's imports
+    assert start() == ["6 loaded", "False False"]  # with neither the compiler's imports nor SciPy's
 
 
 def test_kernels_run_with_no_writable_cache_folder(start, tmp_path):
