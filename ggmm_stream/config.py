@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -73,7 +74,7 @@ def load_config(path: Path | None = None) -> Config:
                 raise GgmmError(f"{candidate}: {error.strerror}; name a readable file with --config") from error
         except UnicodeDecodeError as error:
             raise GgmmError(f"{candidate}: not UTF-8 text; save it as UTF-8") from error
-        except (GgmmError, tomllib.TOMLDecodeError, RecursionError) as error:
+        except (GgmmError, RecursionError) as error:
             raise GgmmError(f"{candidate}: {error}") from error
     return Config()
 
@@ -83,8 +84,19 @@ def _read(path: Path) -> Config:
         data = file.read(MAX_CONFIG_BYTES + 1)
     if len(data) > MAX_CONFIG_BYTES:
         raise GgmmError("larger than 1 MiB, so not a configuration file")
-    settings = tomllib.loads(data.decode("utf-8-sig"))
+    settings = _parsed(data.decode("utf-8-sig"))
     return Config(**{key: _checked(key, value, path.absolute().parent) for key, value in settings.items()})
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    """An error names the character, which may be invisible, but does not quote the line, which may hold a password."""
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"line (\d+), column (\d+)", str(error))
+        found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+        name = unicodedata.name(found, "").lower() if found and not found.isalnum() else ""
+        raise GgmmError(f"{error}: the {name} is not allowed there" if name else str(error)) from error
 
 
 def _checked(key: str, value: Any, folder: Path) -> Any:
@@ -101,13 +113,17 @@ def _checked(key: str, value: Any, folder: Path) -> Any:
 
 def _require(holds: object, value: Any, wanted: str) -> Any:
     if not holds:
-        raise GgmmError(f"must be {wanted}, not {value!r:.80}")
+        raise GgmmError(f"must be {wanted}, not {'the quoted text ' * isinstance(value, str)}{value!r:.80}")
     return value
 
 
 def _path(value: Any, folder: Path) -> Path:
     text = value.strip() if isinstance(value, str) else value
     _require(isinstance(text, str | os.PathLike) and text and "\0" not in str(text), value, "a path")
+    try:
+        os.fsencode(text)
+    except UnicodeError:
+        raise GgmmError(f"this locale cannot spell the path {text!r}; set LC_ALL=C.UTF-8") from None
     return folder / os.path.expanduser(text)  # noqa: PTH111 (Path.expanduser raises on an unknown user)
 
 

@@ -27,6 +27,14 @@ def test_a_file_saved_on_windows_gives_the_same_settings(tmp_path):
     assert load(tmp_path, '\ufeffmethod = " Paper "\r\nscores = true\r\ninputs = "door=mic:USB "\r\n') == plain
 
 
+def test_a_path_that_the_locale_cannot_spell_is_refused_in_one_line(tmp_path):
+    load(tmp_path, 'gallery = "caf\u00e9"')
+    env = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    result = ggmm("--config", tmp_path / "config.toml", "speakers", "list", env=env, check=False)
+    [line] = result.stderr.splitlines()
+    assert result.returncode == 1 and "LC_ALL=C.UTF-8" in line
+
+
 def test_paths_start_from_the_file_or_the_home_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", "/home/ann")
     config = load(
@@ -58,6 +66,9 @@ def test_the_named_file_comes_before_the_users_and_that_before_the_systems(tmp_p
         ("false_acept_rate = 0.01", "unknown key 'false_acept_rate'; did you mean false_accept_rate"),
         ("[daemon]\nrate = 8000", "unknown key 'daemon'"),
         ('method = "neural"', "method: must be"),
+        ('rate = "8000"', "rate: must be a whole number from 8000 to 192000, not the quoted text '8000'"),
+        ("scores = true\r\nrate =\u00a08000", "line 2, column 7): the no-break space"),
+        ("method = \u201cpaper\u201d", "the left double quotation mark"),
         ("false_accept_rate = 0.0001", "false_accept_rate: must be a number from 0.001"),
         ("false_accept_rate = 1", "false_accept_rate: must be"),
         ("false_accept_rate = nan", "false_accept_rate: must be"),
