@@ -27,27 +27,30 @@ class Microphone:
 
     def __init__(self, device: str | None = "") -> None:
         self.device = device or ""
-        self._format = ""  # known once it has been open
+        self._format, self._rate = "", RATE  # known once it has been open
 
     def capture(self, feed: Feed) -> None:
-        stream = feed.stream()
-        with closing(self.blocks(on_gap=stream.interrupt)) as blocks:
+        # At the device's own rate a window ends with a block. A resampler would hold its end back until the next.
+        rate = feed.own_stream.rate if feed.own_stream else None
+        with closing(self.blocks(lambda: feed.stream(self._rate).interrupt(), rate)) as blocks:
             for block in blocks:
                 if feed.stopping.is_set():
                     return
-                stream.write(block)
+                feed.stream(self._rate).write(block)
                 if not feed.working:
                     feed.up(f"{self.device}, {self._format}")
 
-    def blocks(self, on_gap: Callable[[], None] = lambda: None) -> Generator[np.ndarray, None, None]:
-        """16 kHz mono, 0.2 s at a time, until it is closed or the microphone fails."""
+    def blocks(
+        self, on_gap: Callable[[], None] = lambda: None, rate: int | None = RATE
+    ) -> Generator[np.ndarray, None, None]:
+        """Mono at `rate` (None: the device's own), a block at a time, until it is closed or the microphone fails."""
         with _recorder(self.device, "exactly" if self._format else "") as (header, audio):
             # From now on only this device will do: if it is unplugged, the default may move to another room.
             self.device = header["name"]
-            rate, channels = header["rate"], header["channels"]
-            self._format = f"{rate} Hz, {channels} channel{'s' * (channels > 1)}"
+            self._rate, channels = header["rate"], header["channels"]
+            self._format = f"{self._rate} Hz, {channels} channel{'s' * (channels > 1)}"
             mixer = Mixer(channels)
-            resampler = soxr.ResampleStream(rate, RATE, 1) if rate != RATE else None
+            resampler = soxr.ResampleStream(self._rate, rate, 1) if rate and rate != self._rate else None
             size = 1 + 4 * channels * header["frames"]
             while len(data := audio.read(size)) == size:
                 if data[0]:

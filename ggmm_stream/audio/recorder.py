@@ -17,7 +17,7 @@ import threading
 from typing import Any
 
 RATE = 16_000
-BLOCKS_PER_S = 5  # few wake-ups, and a window still ends on the end of a block
+BLOCK_S = 0.25  # few wake-ups, and a window still ends on the end of a block
 
 
 def microphones(sounddevice: Any) -> list[dict[str, Any]]:
@@ -55,10 +55,11 @@ def choose(devices: list[dict[str, Any]], wanted: str, exactly: bool) -> dict[st
 
 def open_stream(sounddevice: Any, device: dict[str, Any]) -> Any:
     for rate in dict.fromkeys((RATE, device["rate"], 48_000)):
-        for channels in dict.fromkeys((1, min(2, device["channels"]), device["channels"])):
+        # Stereo first: a sound server's own mix to mono is silent if one channel is wired the other way round.
+        for channels in dict.fromkeys((min(2, device["channels"]), 1, device["channels"])):
             try:
                 return sounddevice.RawInputStream(
-                    rate, rate // BLOCKS_PER_S, device["index"], channels, "float32", latency=3 / BLOCKS_PER_S
+                    rate, round(rate * BLOCK_S), device["index"], channels, "float32", latency=3 * BLOCK_S
                 )
             except sounddevice.PortAudioError as error:
                 reason = error.args[0]

@@ -11,7 +11,9 @@ import pytest
 from support.command import ggmm
 from support.virtual_mic import VirtualMic
 
+from ggmm_stream.audio.feed import Feed
 from ggmm_stream.audio.microphone import Microphone
+from ggmm_stream.audio.recorder import BLOCK_S
 from ggmm_stream.errors import GgmmError
 
 
@@ -34,6 +36,14 @@ def test_a_card_that_offers_only_48_khz_stereo_is_converted_and_its_overflow_is_
     assert np.abs(np.fft.rfft(tone)).argmax() == 440
     assert tone.max() == pytest.approx(0.25, abs=0.01)  # half scale, on the right channel only
     assert gaps == [True]
+
+
+def test_a_48_khz_card_fills_a_window_with_whole_blocks_so_that_no_decision_waits_for_the_next(cards):
+    cards("USB Audio: - (hw:1,0)")
+    feed = Feed("mic")
+    feed.up = lambda detail: feed.stopping.set()  # after the first block
+    Microphone().capture(feed)
+    assert feed.own_stream.take().end_s == BLOCK_S
 
 
 def test_capture_returns_to_the_same_device_and_to_no_other(cards):
@@ -76,5 +86,15 @@ def test_the_only_microphone_is_used_though_it_is_not_the_default(monkeypatch):
         (mic.home / "alsa.conf").write_text("pcm.default { type hw card 31 }\npcm.door { type pulse }\n")
         monkeypatch.setenv("ALSA_CONFIG_PATH", str(mic.home / "alsa.conf"))
         microphone = Microphone()
-        assert len(record(microphone)) == 3200
+        assert len(record(microphone)) == BLOCK_S * 16_000
         assert microphone.device == "door"
+
+
+def test_a_stereo_microphone_with_one_channel_inverted_is_heard(monkeypatch):
+    tone = 0.5 * np.sin(2 * np.pi * 440 * np.arange(60 * 16_000) / 16_000)
+    with VirtualMic(channels=2) as mic:
+        for name, value in mic.env.items():
+            monkeypatch.setenv(name, value)
+        mic.play(np.column_stack([tone, -tone]), wait=False)
+        with closing(Microphone().blocks()) as blocks:
+            assert any(block.max() > 0.45 for block in islice(blocks, 50))

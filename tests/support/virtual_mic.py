@@ -15,7 +15,7 @@ from support.daemon import pcm
 class VirtualMic:
     """Start a program with `env` added to its environment, and its default microphone is this one."""
 
-    def __init__(self, plugged=True):
+    def __init__(self, plugged=True, channels=1):
         programs.require("pulseaudio", "pactl", "pacat")
         programs.require_portaudio()
         self._folder = tempfile.TemporaryDirectory(prefix="ggmm-")
@@ -28,7 +28,7 @@ class VirtualMic:
             "DBUS_SESSION_BUS_ADDRESS": f"unix:path={self.home}/none",
         }
         (self.home / ".asoundrc").write_text("pcm.!default { type pulse }\nctl.!default { type pulse }\n")
-        self._players = []
+        self._players, self._channels = [], channels
         self.start_server()
         if plugged:
             self.plug()
@@ -67,7 +67,7 @@ class VirtualMic:
         self.server.send_signal(signal.SIGCONT)
 
     def plug(self):
-        sink = "module-null-sink sink_name=vmic rate=16000 channels=1 format=s16le norewinds=1"
+        sink = f"module-null-sink sink_name=vmic rate=16000 channels={self._channels} format=s16le norewinds=1"
         self._module = self._pactl("load-module", *sink.split()).stdout.strip()
         self._pactl("set-default-source", "vmic.monitor")
 
@@ -79,7 +79,7 @@ class VirtualMic:
         samples = audio if isinstance(audio, np.ndarray) else voices.samples(audio)
         path = self.home / f"{len(self._players)}.raw"
         path.write_bytes(pcm(samples))
-        options = "-d vmic --raw --format=s16le --rate=16000 --channels=1 --latency-msec=500"
+        options = f"-d vmic --raw --format=s16le --rate=16000 --channels={self._channels} --latency-msec=500"
         player = subprocess.Popen(["pacat", *options.split(), path], env=os.environ | self.env)
         self._players.append(player)
         if wait:
