@@ -47,6 +47,11 @@ def microphone(stage):
 def latency(stage):
     count, delays = stage.size.microphones, []
     with _on_microphones(stage, count) as daemon:
+        # Inputs that open together end their windows together, and queue. Each starts afresh when its recorder dies.
+        for recorder in psutil.Process(daemon.process.pid).children():
+            recorder.kill()
+            time.sleep(2 / count)
+        _until_all_hear(daemon, count)
         for _ in range(count * stage.size.live_s // 2):
             decision = daemon.wait_for("decision")
             delays.append(time.time() - decision["time"])
@@ -148,15 +153,19 @@ def _latency_row(source, delays):
 
 @contextmanager
 def _on_microphones(stage, count):
-    """Yields when every input has heard speech."""
     inputs = [f"--input={number}=mic" for number in range(count)]
     with VirtualMic() as mic, Daemon("--gallery", stage.gallery().path, *inputs, env=mic.env) as daemon:
         mic.play(np.resize(stage.talk, 300 * RATE), wait=False)
-        waiting = {str(number) for number in range(count)}
-        while waiting:
-            waiting.discard(daemon.wait_for("decision", lambda decision: decision["status"] != "no_speech")["source"])
-        daemon.drain()
+        _until_all_hear(daemon, count)
         yield daemon
+
+
+def _until_all_hear(daemon, count):
+    daemon.drain()
+    waiting = {str(number) for number in range(count)}
+    while waiting:
+        waiting.discard(daemon.wait_for("decision", lambda decision: decision["status"] != "no_speech")["source"])
+    daemon.drain()
 
 
 @contextmanager
