@@ -26,7 +26,7 @@ def noise_floor(energies: np.ndarray) -> np.ndarray:
             for b in range(n_filters):
                 block[b] += energies[t, b]
                 total += energies[t, b]
-            muted |= total < MUTED
+            muted = muted or bool(total < MUTED)
         if not muted:
             for b in range(n_filters):
                 floor[b] = min(floor[b], block[b] * np.float32(MINIMUM_BIAS / BLOCK))

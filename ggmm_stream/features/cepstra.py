@@ -63,7 +63,8 @@ def _denoised(energies: np.ndarray, noise: np.ndarray, active: np.ndarray, low: 
 def with_deltas(cepstra: np.ndarray, active: np.ndarray, n_coarse: int) -> np.ndarray:
     vectors = np.empty((active.sum(), cepstra.shape[1] + n_coarse), np.float32)
     last = len(cepstra) - 1
-    for row, t in enumerate(np.flatnonzero(active)):
+    for row, frame in enumerate(np.flatnonzero(active)):
+        t = int(frame)
         far_back, back, on, far_on = max(t - 2, 0), max(t - 1, 0), min(t + 1, last), min(t + 2, last)
         for c in range(n_coarse):
             slope = cepstra[on, c] - cepstra[back, c] + np.float32(2) * (cepstra[far_on, c] - cepstra[far_back, c])

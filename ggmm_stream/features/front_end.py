@@ -14,7 +14,7 @@ from ggmm_stream.features.mel import CENTRES_HZ, FRAMES_PER_S, N_FILTERS, MelStr
 
 WINDOW_S = 2
 RATES = range(8000, 384_001)
-TREBLE = slice(int(np.searchsorted(CENTRES_HZ, 4500)), None)
+TREBLE = (CENTRES_HZ > 4500).astype(np.float32)
 TELEPHONE_TREBLE = 10**-4.0  # a line has less than this share of its energy above 4.5 kHz,
 MOST_CLICKS = 8  # but for this many frames a second, at clicks and dropouts
 
@@ -39,7 +39,7 @@ class Window:
     @cached_property
     def band(self) -> Band:
         """Judged from the signal, since telephone audio often arrives upsampled."""
-        bright = self.energies[:, TREBLE].sum(axis=1) > TELEPHONE_TREBLE * self.spectrum.sum()
+        bright = self.energies @ TREBLE > TELEPHONE_TREBLE * self.spectrum.sum()
         return WIDE if np.count_nonzero(bright & self.active) > MOST_CLICKS * self.active_s else TELEPHONE
 
     def snr_db(self, band: Band) -> float:
@@ -61,14 +61,15 @@ class FrontEnd:
         if sample_rate not in RATES:
             raise GgmmError(f"the sample rate must be {RATES[0]} to {RATES[-1]} Hz, not {sample_rate}")
         self._rate = int(sample_rate)
-        self._buffer, self._filled = np.empty(WINDOW_S * self._rate, np.float32), 0
+        self._size = WINDOW_S * self._rate
+        self._buffer, self._filled = np.empty(self._size, np.float32), 0
         self._resampler = None if sample_rate == RATE else soxr.ResampleStream(sample_rate, RATE, 1)
         self._mel = MelStream()
         self._recent = np.empty((0, N_FILTERS), np.float32)
 
     @property
     def samples_due(self) -> int:
-        return len(self._buffer) - self._filled
+        return self._size - self._filled
 
     @property
     def held_s(self) -> float:
@@ -76,12 +77,11 @@ class FrontEnd:
 
     def push(self, samples: np.ndarray) -> list[Window]:
         windows = []
-        while len(samples) >= (due := self.samples_due):
-            self._buffer[self._filled :], samples = samples[:due], samples[due:]
-            self._filled += due
+        while (end := self._filled + len(samples)) >= self._size:
+            due = self.samples_due
+            self._buffer[self._filled :], samples, self._filled = samples[:due], samples[due:], self._size
             windows.append(self._analyse(last=False))
-        self._buffer[self._filled : self._filled + len(samples)] = samples
-        self._filled += len(samples)
+        self._buffer[self._filled : end], self._filled = samples, end
         return windows
 
     def finish(self) -> list[Window]:
@@ -101,8 +101,8 @@ class FrontEnd:
 
 
 def _finite(samples: np.ndarray) -> np.ndarray:
-    """Return a copy without NaN or infinity, either of which would spoil a whole window."""
-    return samples.copy() if np.isfinite(samples @ samples) else np.clip(np.nan_to_num(samples), -1, 1)
+    """Return a copy without NaN or absurd values, one of which would spoil a whole window."""
+    return samples.copy() if abs(samples).max() < 1e6 else np.clip(np.nan_to_num(samples), -1, 1)
 
 
 def windows_of(samples: np.ndarray) -> list[Window]:

@@ -11,11 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from ggmm_stream.jit import kernel
 from ggmm_stream.recognition.panel import Column
 
 SIZES = (1, 2, 5, 10, 20, 50, 200)  # numbers enrolled at which thresholds are measured
 RATES = (0.2, 0.05, 0.01, 0.001)  # and the false accept rates
-N_PEERS = 2
 HALF_SURE_S = 15  # two stretches of this length by one speaker have a cosine of about a half
 
 
@@ -30,25 +30,38 @@ class Calibration:
 
     def scores(self, trial: np.ndarray) -> np.ndarray:
         """Return how many deviations each speaker of a Panel's trial lies above what a stranger would reach."""
-        return self.deviations(trial[:, Column.SCORE], conditions(trial), len(trial))
+        return self.deviations(trial[:, Column.SCORE], conditions(trial[None], SIZES[-1])[0], len(trial))
 
     def deviations(self, raw: np.ndarray, given: np.ndarray, enrolled: int) -> np.ndarray:
-        views = (given @ view for view in (self.alone, self.among_peers)[:enrolled])
-        return np.min([(raw - view[..., 0]) * np.exp(-view[..., 1]) for view in views], axis=0)
+        def seen_by(view: np.ndarray) -> np.ndarray:
+            expected = given @ view
+            return (raw - expected[..., 0]) * np.exp(-expected[..., 1])
+
+        return seen_by(self.alone) if enrolled == 1 else np.minimum(seen_by(self.alone), seen_by(self.among_peers))
 
     def threshold(self, enrolled: int, rate: float) -> float:
         return _threshold(self, enrolled, round(float(np.log(rate)), 2))
 
 
-def conditions(trials: np.ndarray) -> np.ndarray:
-    """Return, for trials of shape (..., speakers, columns), a 1, the best speaker's conditions, and three of peers."""
-    raw, enrolled = trials[..., Column.SCORE], min(trials.shape[-2], SIZES[-1])
-    given = np.empty((*raw.shape[:-1], len(Column) + 3), np.float32)
-    given[..., : len(Column)] = np.take_along_axis(trials, raw.argmax(axis=-1)[..., None, None], -2)[..., 0, :]
-    given[..., Column.SCORE] = 1
-    peers = np.sort(raw)[..., -N_PEERS - 1 : -1]
-    given[..., -3] = peers.sum(axis=-1) / max(peers.shape[-1], 1)
-    given[..., -2:] = np.log(enrolled), 1 / enrolled
+@kernel
+def conditions(trials: np.ndarray, largest_size: int) -> np.ndarray:
+    """Return a row for each of `trials`, (trials, speakers, columns), whose first column is the raw score.
+
+    It holds a 1, the best speaker's other columns, the two runners-up's mean score, and two terms in the number enrolled.
+    """
+    n_trials, enrolled, n_columns = trials.shape
+    given, size = np.empty((n_trials, n_columns + 3), np.float32), min(enrolled, largest_size)
+    for i in range(n_trials):
+        best, first, second, third = 0, -np.inf, -np.inf, -np.inf
+        for speaker in range(enrolled):
+            raw = float(trials[i, speaker, 0])
+            if raw > first:
+                best = speaker
+            first, second, third = max(first, raw), max(second, min(first, raw)), max(third, min(second, raw))
+        for column in range(n_columns):
+            given[i, column] = trials[i, best, column] if column else 1
+        given[i, -3] = 0 if enrolled == 1 else second if enrolled == 2 else (second + third) / 2
+        given[i, -2], given[i, -1] = np.log(size), 1 / size
     return given
 
 

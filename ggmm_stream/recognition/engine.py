@@ -41,7 +41,8 @@ class Engine:
             self.calibrated = embedder.has(stored[WIDE.name]["signature"])
             self.tag = f"embedding-{checksum:08x}{'' if self.calibrated else embedder.digest}"
             self._fused_calibrations = _calibrations(stored)
-            self.second_opinion = SecondOpinion(embedder)
+            centre = stored[WIDE.name]["centre"] if self.calibrated else np.zeros_like(embedder.signature)
+            self.second_opinion = SecondOpinion(embedder, centre)
             self.methods = dict.fromkeys(BANDS, self.second_opinion)
 
     def is_fused(self, evidence: Evidence) -> bool:

@@ -43,4 +43,4 @@ class Evidence:
     @cached_property
     def noise(self) -> np.ndarray:
         """The mean of the parts' `noise`."""
-        return np.sum([part.noise * np.float32(part.window.active_s / self.seconds) for part in self.parts], axis=0)
+        return reduce(add, (part.noise * (part.window.active_s / self.seconds) for part in self.parts))

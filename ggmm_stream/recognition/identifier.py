@@ -15,6 +15,8 @@ from ggmm_stream.recognition.roster import Roster
 from ggmm_stream.recognition.verdict import Examiner
 from ggmm_stream.speakers.gallery import Gallery
 
+_FLOAT = np.dtype(np.float32)
+
 
 class Identifier:
     """Identifies the speakers of one stream.
@@ -47,7 +49,10 @@ class Identifier:
 
     def push(self, samples: np.ndarray) -> list[Decision]:
         """Take any number of mono samples, floats or 16-bit integers, and return the decisions now due."""
-        return [self._decide(window) for window in self._front_end.push(_mono_floats(samples))]
+        if getattr(samples, "dtype", None) is not _FLOAT or samples.ndim != 1:  # this may run every 10 ms
+            samples = _mono_floats(samples)
+        windows = self._front_end.push(samples)
+        return [self._decide(window) for window in windows] if windows else []
 
     def finish(self) -> list[Decision]:
         """Return the decision on the remainder, if there is one. What is pushed next starts afresh."""

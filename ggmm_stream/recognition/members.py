@@ -43,7 +43,7 @@ class Members:
         scores = self._scores(self._as_heard_by(0, evidence))
         if len(scores) < len(self.names):
             scores = np.r_[scores, self._scores(self._as_heard_by(len(scores), evidence))[len(scores) :]]
-        best, *others = np.argsort(-scores)[:2]
+        best, *others = scores.argsort()[:-3:-1].tolist()
         calibration = self._engine.calibration(self._as_heard_by(best, evidence))
         runner_up = float(scores[others[0]]) if others else None
         return Ranking(self.names, scores, self.names[best], float(scores[best]), runner_up, calibration)

@@ -22,7 +22,7 @@ Progress = Callable[[int, int], None]
 
 LOOKALIKE_RATE = 0.02
 N_NEAREST = 10
-OTHER_VOICE = -1.0  # how far under a window's bar of support two recordings are taken for two people
+OTHER_VOICE = -1.8  # how far under a window's bar of support two recordings are taken for two people
 
 
 class Roster:

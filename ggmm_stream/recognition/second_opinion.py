@@ -12,14 +12,15 @@ from ggmm_stream.recognition.evidence import Evidence
 from ggmm_stream.recognition.methods import Scorer
 from ggmm_stream.recognition.speech import Heard
 
-WEIGHT = 1.0  # strangers' neural cosines spread about three times as widely as the mixture's, so they count for more
+WEIGHT = 1.5  # of the neural cosine, against the mixture's
 MIN_ASKED_S = 0.5
 MAX_ENROLMENT_WINDOWS = 30
 
 
 class SecondOpinion(Adapted):
-    def __init__(self, embedder: Embedder) -> None:
-        self.embedder = embedder
+    def __init__(self, embedder: Embedder, centre: np.ndarray) -> None:
+        """`centre` is the mean embedding of all voices. Taking it off leaves strangers less in common."""
+        self._embedder, self._centre = embedder, centre
 
     def ask(self, heard: Heard) -> None:
         window = heard.window
@@ -31,7 +32,7 @@ class SecondOpinion(Adapted):
             from ggmm_stream.audio.channels import through_line  # brings SciPy, which nothing else here needs
 
             samples = through_line(samples, np.random.default_rng(len(heard.frames)))
-        heard.memo[self] = self.embedder(samples) * np.float32(window.active_s)
+        heard.memo[self] = (self._embedder(samples) - self._centre) * np.float32(window.active_s)
 
     def was_asked(self, evidence: Evidence) -> bool:
         return any(self in part.memo for part in evidence.parts)
@@ -49,5 +50,5 @@ class SecondOpinion(Adapted):
 
     def _embedding(self, evidence: Evidence) -> np.ndarray:
         """Zeros if the model was never asked, which leaves the first opinion as it is."""
-        total = sum((part.memo.get(self, 0) for part in evidence.parts), np.zeros_like(self.embedder.signature))
+        total = sum((part.memo.get(self, 0) for part in evidence.parts), np.zeros_like(self._centre))
         return total / (np.linalg.norm(total) + np.float32(1e-9))

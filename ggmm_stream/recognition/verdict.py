@@ -14,7 +14,8 @@ from ggmm_stream.recognition.turn import MAX_WINDOWS, Turn
 MIN_SPEECH_S = 1.0
 MIN_LEAD = 0.5  # over the runner-up
 MIN_LEAD_OVER_RIVAL = 3.0  # over a runner-up who passes the threshold too
-CONTRADICTION = -2.5  # a window this far under the bar of support is someone else
+FIRST_NAMING = 1.4  # the bar of support is this much lower while a turn has no name to inherit
+CONTRADICTION = -3.2  # a window this far under the bar of support is someone else
 SURELY_A_STRANGER = 0.3  # under this, a second opinion is not asked for again
 FORGIVENESS_S = 600  # failed tries fade with this time constant
 
@@ -69,7 +70,10 @@ class Examiner:
             turn.restart()
             ranking, support = members.rank(turn.evidence), math.inf
         threshold = self._threshold(ranking)
-        status, reason = self._objection(ranking, threshold, support) or ("identified", None)
+        status, reason = self._objection(ranking, threshold, support + FIRST_NAMING * (not turn.name)) or (
+            "identified",
+            None,
+        )
         if status == "identified":
             turn.name = ranking.best
         return Verdict(status, reason, ranking, threshold)

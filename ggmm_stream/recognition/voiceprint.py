@@ -73,10 +73,16 @@ def direction(counts: np.ndarray, gradients: np.ndarray, emphasis: np.ndarray) -
 
 @kernel
 def _dots(levels: np.ndarray, vector: np.ndarray) -> np.ndarray:
-    products = np.empty(len(levels), np.float32)
-    for row in range(len(levels)):
-        total = np.float32(0)
+    """Four rows at a time, because `vector` is too long to stay in the nearest cache."""
+    last = len(levels) - 1
+    products = np.empty(last + 4, np.float32)
+    for row in range(0, len(levels), 4):
+        a, b, c, d = levels[row], levels[min(row + 1, last)], levels[min(row + 2, last)], levels[min(row + 3, last)]
+        sum_a = sum_b = sum_c = sum_d = np.float32(0)
         for i in range(len(vector)):
-            total += np.float32(levels[row, i]) * vector[i]
-        products[row] = total
-    return products
+            sum_a += np.float32(a[i]) * vector[i]
+            sum_b += np.float32(b[i]) * vector[i]
+            sum_c += np.float32(c[i]) * vector[i]
+            sum_d += np.float32(d[i]) * vector[i]
+        products[row], products[row + 1], products[row + 2], products[row + 3] = sum_a, sum_b, sum_c, sum_d
+    return products[: len(levels)]

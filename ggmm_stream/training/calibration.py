@@ -12,7 +12,7 @@ from ggmm_stream.training.scenes import VISIT_WINDOWS, Scene
 VISITS = 20_000  # for each size of gallery and each mix of places
 MARGIN = 0.7  # thresholds are set for this share of the rate that they promise
 HOPELESS = 0.03  # the share of scenes left out: one with music as loud as speech would set the threshold for all
-INHERITED = 0.02  # the share of strangers' windows that may support a member's name
+INHERITED = 0.006  # the share of strangers' windows that may support a member's name
 FALSE_CHANGES = 0.03  # the share of one person's windows that may be taken for a new voice
 TURN_LOOKS = [0, *range(VISIT_WINDOWS, 2 * VISIT_WINDOWS - 1)]
 
@@ -75,7 +75,7 @@ def draw_visits(scenes: Sequence[Scene], size: int, here: int, rng: np.random.Ge
         members = np.hstack([local, n_local + others])
         trials = scene.trials[visitors[:, None, None], np.arange(n_looks)[:, None], members[:, None]]
         raw.append(trials[..., Column.SCORE].max(axis=-1))
-        given.append(conditions(trials))
+        given.append(conditions(trials.reshape(-1, size, len(Column)), SIZES[-1]).reshape(len(visitors), n_looks, -1))
     return Visits(size, here, np.vstack(raw), np.vstack(given)) if usable else None
 
 

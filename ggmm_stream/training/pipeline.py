@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 # Small and large scenes for each calibration: fewer where a speaker costs more.
 SCENES = {"adapted": (192, 4), "paper": (48, 1), "second-opinion": (32, 1)}
 FULL_CAST = 400  # held-out speakers; fewer get fewer scenes
+CENTRE_VOICES = 200
 EVERYONE_FRAMES = 50_000
 
 
@@ -65,7 +66,9 @@ class Recipe:
         if part == "second-opinion":
             assert self.embedding_model
             embedder = Embedder(self.embedding_model)
-            return SecondOpinion(embedder), {"signature": embedder.signature}
+            voices = corpus.voices[:: -(-len(corpus.voices) // CENTRE_VOICES)]
+            centre = np.mean([embedder(voice.excerpt(2, 0.5)) for voice in voices], axis=0)
+            return SecondOpinion(embedder, centre), {"signature": embedder.signature, "centre": centre}
         return Adapted(), {}
 
 
