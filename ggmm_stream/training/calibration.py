@@ -11,6 +11,7 @@ from ggmm_stream.training.scenes import VISIT_WINDOWS, Scene
 
 VISITS = 20_000  # for each size of gallery and each mix of places
 MARGIN = 0.7  # thresholds are set for this share of the rate that they promise
+AMPLE_SCENES = 190  # fewer say less about other sites, so they get a wider margin
 HOPELESS = 0.03  # the share of scenes left out: one with music as loud as speech would set the threshold for all
 INHERITED = 0.006  # the share of strangers' windows that may support a member's name
 FALSE_CHANGES = 0.03  # the share of one person's windows that may be taken for a new voice
@@ -43,11 +44,12 @@ def fit_calibration(scenes: Sequence[Scene], rng: np.random.Generator) -> Calibr
     among_peers = _fit_view([visits for visits in crowds if not visits.is_mixed], alone.shape[0])
     views = Calibration(alone, among_peers, np.empty(0), 0.0, _fit_change(scenes))
 
+    rates = np.array(RATES) * min(len(scenes) / AMPLE_SCENES, 1) ** 0.5
     thresholds = np.zeros((len(SIZES), len(RATES)))
     for row, size in enumerate(SIZES):
         # That every stranger comes to the few who enrolled here is a worst case already, and gets no margin.
         needed = [
-            tail_quantiles(v.scores(views)[:, TURN_LOOKS].max(axis=1), np.array(RATES) * (1 if v.is_mixed else MARGIN))
+            tail_quantiles(v.scores(views)[:, TURN_LOOKS].max(axis=1), rates * (1 if v.is_mixed else MARGIN))
             for v in drawn
             if v.size == size
         ]

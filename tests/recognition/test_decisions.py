@@ -1,3 +1,4 @@
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -6,7 +7,8 @@ import soxr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import signal
-from support import voices
+from support import pages, voices
+from support.command import run
 from support.scenes import RATE, by_phone, decide, disguised, hiss, named, quiet, said
 
 from ggmm_stream import Config, Gallery, GgmmError, Identifier, Roster
@@ -100,7 +102,7 @@ def test_other_sounds_are_not_speech(roster, sound):
 
 
 def test_a_short_word_is_too_short_but_scored(roster):
-    (decision,) = decide(roster, quiet(0.5), said("john", 1, 0.6), quiet(0.9), scores=True)
+    (decision,) = decide(roster, quiet(0.5), said("john", 0.3, 0.6), quiet(0.9), scores=True)
     assert (decision.status, decision.speaker) == ("too_short", None)
     assert set(decision.scores) == set(voices.MEMBERS)
 
@@ -216,3 +218,11 @@ def test_a_speaker_without_speech_is_reported_and_never_named(tmp_path):
 def test_samples_of_the_wrong_kind_are_refused(roster, samples):
     with pytest.raises(GgmmError, match="expected one channel of floats or int16"):
         Identifier(roster).push(samples)
+
+
+def test_the_documented_program_works(gallery):
+    (said("john") * 30_000).astype(np.int16).tofile(gallery.parent / "visit.raw")
+    output = run(
+        sys.executable, "-c", pages.block_with("docs/recognition.md", "Identifier("), cwd=gallery.parent
+    ).stdout
+    assert output.splitlines()[-1] == "10.0 identified john"
