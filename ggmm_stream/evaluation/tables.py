@@ -54,7 +54,7 @@ def advice(figures: Figures) -> list[str]:
 
 def headline(figures: Figures) -> Table:
     return Table(
-        f"The {figures['method']} method, set to name at most {figures['false_accept_rate']:g}% of strangers",
+        f"Method: {figures['method']}, set to name at most {figures['false_accept_rate']:g}% of strangers",
         ["", "%", "95% interval", "Count"],
         [
             ["Clips in which the speaker scores best", *_cells(figures["accuracy"])],
