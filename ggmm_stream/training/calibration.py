@@ -7,7 +7,7 @@ import numpy as np
 
 from ggmm_stream.recognition.calibration import RATES, SIZES, Calibration, conditions, usual_cosine
 from ggmm_stream.recognition.panel import Column
-from ggmm_stream.training.scenes import VISIT_WINDOWS, Scene
+from ggmm_stream.training.scenes import SMALL_SCENE, VISIT_WINDOWS, Scene
 
 VISITS = 20_000  # for each size of gallery and each mix of places
 MARGIN = 0.7  # thresholds are set for this share of the rate that they promise
@@ -54,6 +54,8 @@ def fit_calibration(scenes: Sequence[Scene], rng: np.random.Generator) -> Calibr
             if v.size == size
         ]
         thresholds[row] = np.max(needed, axis=0) if needed else thresholds[row - 1] + 1  # too few voices to measure
+        if size > SMALL_SCENE:  # so few scenes are this large that they may only raise the threshold
+            thresholds[row] = np.maximum(thresholds[row], thresholds[row - 1])
     support = np.quantile(together.scores(views)[:, 1:VISIT_WINDOWS], 1 - INHERITED)
     return replace(views, thresholds=thresholds, support=float(support))
 
