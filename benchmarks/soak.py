@@ -22,7 +22,6 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from ggmm_stream.recognition.speech import find_speech
 from support import voices
 from support.daemon import Daemon, Reader, free_endpoint, pcm
 from support.stations import Station
@@ -31,6 +30,7 @@ from support.virtual_mic import VirtualMic
 from ggmm_stream import Gallery
 from ggmm_stream.audio import RATE
 from ggmm_stream.bridges import framing
+from ggmm_stream.scoring.speech import find_speech
 
 TURN_S, PAUSE_S = 16, 4
 SCENE_S = len(voices.VOICES) * (TURN_S + PAUSE_S)

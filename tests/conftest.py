@@ -63,8 +63,7 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(scope="session")
 def enrolled_once(tmp_path_factory):
-    from ggmm_stream.recognition.speech import find_speech
-
+    from ggmm_stream.scoring.speech import find_speech
     from ggmm_stream.speakers.gallery import Gallery
 
     path = tmp_path_factory.mktemp("enrolled") / "gallery"

@@ -12,7 +12,7 @@ import zmq
 from support.command import COMMAND, ggmm
 from support.daemon import PATIENCE_S, Daemon
 
-from ggmm_stream.recognition.background import load_model
+from ggmm_stream.scoring.background import load_model
 from timing.measure import Row, command_cpu, race, seconds_of, within
 from timing.stage import ENROLMENT, VISIT, WINDOW
 

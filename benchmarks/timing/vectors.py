@@ -17,7 +17,7 @@ from support.command import run
 from ggmm_stream import Gallery, Roster
 from ggmm_stream.features import mel
 from ggmm_stream.mixture import kernels
-from ggmm_stream.recognition import voiceprint
+from ggmm_stream.scoring import voiceprint
 from timing.measure import Row, ms
 from timing.windows import speech_cost, window_cost
 

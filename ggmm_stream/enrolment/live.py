@@ -6,8 +6,8 @@ import numpy as np
 
 from ggmm_stream.audio import RATE
 from ggmm_stream.enrolment.takes import Take
-from ggmm_stream.recognition.background import Model
-from ggmm_stream.recognition.speech import find_speech
+from ggmm_stream.scoring.background import Model
+from ggmm_stream.scoring.speech import find_speech
 
 PATIENCE_SECONDS = 15  # without new speech, after which the speaker is taken to have finished
 LONGEST_SECONDS = 600

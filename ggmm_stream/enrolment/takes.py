@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ggmm_stream.audio import RATE
-from ggmm_stream.recognition.background import Model
-from ggmm_stream.recognition.speech import find_speech
+from ggmm_stream.scoring.background import Model
+from ggmm_stream.scoring.speech import find_speech
 from ggmm_stream.speakers.record import MAX_SECONDS
 
 CLEAN_DB = 25  # speech this far above the noise is called clean

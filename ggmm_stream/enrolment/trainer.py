@@ -12,8 +12,8 @@ from ggmm_stream.audio import RATE, decoding
 from ggmm_stream.config import Config
 from ggmm_stream.enrolment.takes import CLEAN_DB, NOISY_DB, Take, fair_share
 from ggmm_stream.errors import GgmmError
-from ggmm_stream.recognition.background import load_model
 from ggmm_stream.recognition.roster import Roster
+from ggmm_stream.scoring.background import load_model
 from ggmm_stream.speakers.gallery import Gallery, Mode, Speaker, already_enrolled
 from ggmm_stream.speakers.names import clean_name
 from ggmm_stream.speakers.record import MAX_RECORDINGS, MAX_SECONDS

@@ -14,8 +14,8 @@ from ggmm_stream.evaluation.split import Person, cut
 from ggmm_stream.features.cepstra import WIDE
 from ggmm_stream.features.front_end import WINDOW_S, Window, windows_of
 from ggmm_stream.mixture.density import shape_from_ratio
-from ggmm_stream.recognition.paper import LIMITS, N_DELTAS, fit_speaker, paper_features
-from ggmm_stream.recognition.speech import Heard, speech_in
+from ggmm_stream.scoring.paper import LIMITS, N_DELTAS, fit_speaker, paper_features
+from ggmm_stream.scoring.speech import Heard, speech_in
 
 Frames = Sequence[np.ndarray]
 PLOTTED = {"c1": 1, "c4": 4, "c15": 15 + N_DELTAS, "delta c1": 1 + N_DELTAS}  # columns of `paper_features`

@@ -1,1 +1,1 @@
-"""From feature frames to a decision."""
+"""From scores to a decision: who is enrolled, whose turn it is, and when to give a name."""

@@ -9,16 +9,16 @@ from ggmm_stream.config import Config
 from ggmm_stream.features.cepstra import BANDS, TELEPHONE, WIDE, Band
 from ggmm_stream.features.front_end import windows_of
 from ggmm_stream.mixture.density import Mixture
-from ggmm_stream.recognition.adapted import Adapted
-from ggmm_stream.recognition.background import load_model
-from ggmm_stream.recognition.calibration import Calibration
-from ggmm_stream.recognition.embedder import Embedder
-from ggmm_stream.recognition.evidence import Evidence
-from ggmm_stream.recognition.methods import Method
-from ggmm_stream.recognition.panel import Entry, Panel, entry_for
-from ggmm_stream.recognition.paper import Paper
-from ggmm_stream.recognition.second_opinion import SecondOpinion
-from ggmm_stream.recognition.speech import Heard, speech_in
+from ggmm_stream.scoring.adapted import Adapted
+from ggmm_stream.scoring.background import load_model
+from ggmm_stream.scoring.calibration import Calibration
+from ggmm_stream.scoring.embedder import Embedder
+from ggmm_stream.scoring.evidence import Evidence
+from ggmm_stream.scoring.methods import Method
+from ggmm_stream.scoring.panel import Entry, Panel, entry_for
+from ggmm_stream.scoring.paper import Paper
+from ggmm_stream.scoring.second_opinion import SecondOpinion
+from ggmm_stream.scoring.speech import Heard, speech_in
 
 MIN_MODEL_S = 2.5  # of speech in a band; less makes a model that strangers match by chance
 

@@ -7,10 +7,10 @@ from functools import cached_property
 import numpy as np
 
 from ggmm_stream.features.cepstra import BANDS, TELEPHONE, WIDE
-from ggmm_stream.recognition.calibration import Calibration
 from ggmm_stream.recognition.engine import Engine
-from ggmm_stream.recognition.evidence import Evidence
-from ggmm_stream.recognition.panel import Entry, Panel
+from ggmm_stream.scoring.calibration import Calibration
+from ggmm_stream.scoring.evidence import Evidence
+from ggmm_stream.scoring.panel import Entry, Panel
 
 
 @dataclass(frozen=True, eq=False)

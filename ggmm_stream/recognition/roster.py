@@ -11,11 +11,11 @@ from ggmm_stream.errors import GgmmError
 from ggmm_stream.features.cepstra import TELEPHONE
 from ggmm_stream.packing import pack, unpack
 from ggmm_stream.recognition.engine import Engine
-from ggmm_stream.recognition.evidence import Evidence
 from ggmm_stream.recognition.members import Members
 from ggmm_stream.recognition.site import SiteCalibration, fingerprint
-from ggmm_stream.recognition.speech import speech_in
 from ggmm_stream.recognition.turn import MAX_WINDOWS
+from ggmm_stream.scoring.evidence import Evidence
+from ggmm_stream.scoring.speech import speech_in
 from ggmm_stream.speakers.gallery import Gallery, Speaker
 
 Progress = Callable[[int, int], None]

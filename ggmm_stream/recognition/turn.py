@@ -2,10 +2,10 @@
 
 from ggmm_stream.features.cepstra import TELEPHONE
 from ggmm_stream.features.mel import FRAMES_PER_S
-from ggmm_stream.recognition.calibration import usual_cosine
 from ggmm_stream.recognition.engine import Engine
-from ggmm_stream.recognition.evidence import Evidence
-from ggmm_stream.recognition.speech import Heard
+from ggmm_stream.scoring.calibration import usual_cosine
+from ggmm_stream.scoring.evidence import Evidence
+from ggmm_stream.scoring.speech import Heard
 
 MAX_WINDOWS = 5  # a visit: more would let a similar voice creep up to the threshold
 PAUSE_S = 1.5

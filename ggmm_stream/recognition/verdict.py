@@ -7,8 +7,8 @@ from ggmm_stream.features.front_end import Window
 from ggmm_stream.messages import Status
 from ggmm_stream.recognition.members import Members, Ranking
 from ggmm_stream.recognition.roster import Roster
-from ggmm_stream.recognition.speech import hear
 from ggmm_stream.recognition.turn import MAX_WINDOWS, Turn
+from ggmm_stream.scoring.speech import hear
 
 # Scores and their differences are in deviations of a stranger's score.
 MIN_SPEECH_S = 1.0

@@ -10,8 +10,8 @@ from ggmm_stream.features.front_end import Window
 from ggmm_stream.mixture import em
 from ggmm_stream.mixture.density import Mixture
 from ggmm_stream.mixture.statistics import Aligner, Statistics
-from ggmm_stream.recognition.background import Background, aligner_for
-from ggmm_stream.recognition.speech import traits
+from ggmm_stream.scoring.background import Background, aligner_for
+from ggmm_stream.scoring.speech import traits
 from ggmm_stream.training.corpus import Corpus
 from ggmm_stream.training.detector import fit_detector, fragments, other_sounds
 from ggmm_stream.training.metric import fit_metric

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ggmm_stream.recognition.calibration import RATES, SIZES, Calibration, conditions, usual_cosine
-from ggmm_stream.recognition.panel import Column
+from ggmm_stream.scoring.calibration import RATES, SIZES, Calibration, conditions, usual_cosine
+from ggmm_stream.scoring.panel import Column
 from ggmm_stream.training.scenes import SMALL_SCENE, VISIT_WINDOWS, Scene
 
 VISITS = 20_000  # for each size of gallery and each mix of places

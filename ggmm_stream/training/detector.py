@@ -9,7 +9,7 @@ from scipy import optimize, special
 
 from ggmm_stream.audio import RATE, channels
 from ggmm_stream.features.front_end import Window
-from ggmm_stream.recognition.network import Network
+from ggmm_stream.scoring.network import Network
 from ggmm_stream.training.studio import Studio
 
 N_HIDDEN = 16

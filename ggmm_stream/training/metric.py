@@ -4,7 +4,7 @@ import numpy as np
 
 from ggmm_stream.features.cepstra import Band
 from ggmm_stream.mixture.statistics import Statistics
-from ggmm_stream.recognition.voiceprint import Metric, Rows, direction
+from ggmm_stream.scoring.voiceprint import Metric, Rows, direction
 
 N_NUISANCE, NUISANCE_POWER = 112, 0.35  # in which one voice moves from site to site and from word to word
 N_COMMON, COMMON_POWER = 32, 0.5  # which whole groups share, such as sex and age

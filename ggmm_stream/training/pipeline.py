@@ -13,13 +13,13 @@ import numpy as np
 
 from ggmm_stream.features.cepstra import BANDS, Band
 from ggmm_stream.packing import pack, unpack
-from ggmm_stream.recognition.adapted import Adapted
-from ggmm_stream.recognition.background import Background, load_model, part_path
-from ggmm_stream.recognition.embedder import Embedder
-from ggmm_stream.recognition.methods import Method
-from ggmm_stream.recognition.paper import Paper, fit_speaker, paper_features
-from ggmm_stream.recognition.second_opinion import SecondOpinion
-from ggmm_stream.recognition.speech import Heard
+from ggmm_stream.scoring.adapted import Adapted
+from ggmm_stream.scoring.background import Background, load_model, part_path
+from ggmm_stream.scoring.embedder import Embedder
+from ggmm_stream.scoring.methods import Method
+from ggmm_stream.scoring.paper import Paper, fit_speaker, paper_features
+from ggmm_stream.scoring.second_opinion import SecondOpinion
+from ggmm_stream.scoring.speech import Heard
 from ggmm_stream.training.background import train_background
 from ggmm_stream.training.calibration import fit_calibration
 from ggmm_stream.training.corpus import Corpus

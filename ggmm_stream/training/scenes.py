@@ -9,12 +9,12 @@ import numpy as np
 from ggmm_stream.audio import RATE, channels
 from ggmm_stream.features.cepstra import TELEPHONE
 from ggmm_stream.features.front_end import windows_of
-from ggmm_stream.recognition.background import Background
-from ggmm_stream.recognition.calibration import SIZES
-from ggmm_stream.recognition.evidence import Evidence
-from ggmm_stream.recognition.methods import Method
-from ggmm_stream.recognition.panel import Panel, entry_for
-from ggmm_stream.recognition.speech import MIN_SOUND_S, Heard
+from ggmm_stream.scoring.background import Background
+from ggmm_stream.scoring.calibration import SIZES
+from ggmm_stream.scoring.evidence import Evidence
+from ggmm_stream.scoring.methods import Method
+from ggmm_stream.scoring.panel import Panel, entry_for
+from ggmm_stream.scoring.speech import MIN_SOUND_S, Heard
 from ggmm_stream.training.corpus import Corpus, Voice
 
 VISIT_WINDOWS = 5

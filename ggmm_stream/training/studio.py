@@ -7,7 +7,7 @@ import numpy as np
 from ggmm_stream.audio import channels
 from ggmm_stream.features.cepstra import TELEPHONE, Band
 from ggmm_stream.features.front_end import Window, windows_of
-from ggmm_stream.recognition.speech import MIN_SOUND_S
+from ggmm_stream.scoring.speech import MIN_SOUND_S
 from ggmm_stream.training.corpus import Corpus, Voice
 
 EXCERPT_S = 8

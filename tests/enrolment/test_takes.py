@@ -10,7 +10,7 @@ from support import voices
 from ggmm_stream.audio import RATE
 from ggmm_stream.enrolment import live
 from ggmm_stream.enrolment.takes import Take, fair_share
-from ggmm_stream.recognition.background import load_model
+from ggmm_stream.scoring.background import load_model
 
 
 def faults(samples):

@@ -6,10 +6,10 @@ from support import voices
 
 from ggmm_stream.features.cepstra import BANDS
 from ggmm_stream.features.front_end import windows_of
-from ggmm_stream.recognition import paper
-from ggmm_stream.recognition.background import load_model
-from ggmm_stream.recognition.evidence import Evidence
-from ggmm_stream.recognition.speech import Heard
+from ggmm_stream.scoring import paper
+from ggmm_stream.scoring.background import load_model
+from ggmm_stream.scoring.evidence import Evidence
+from ggmm_stream.scoring.speech import Heard
 
 pytestmark = pytest.mark.parametrize("band", BANDS, ids=lambda band: band.name)
 

@@ -8,9 +8,9 @@ from support.scenes import by_phone, decide, hiss, named, quiet, said
 
 from ggmm_stream import Config, Gallery, Roster
 from ggmm_stream.packing import pack, unpack
-from ggmm_stream.recognition.background import load_model
-from ggmm_stream.recognition.embedder import Embedder
 from ggmm_stream.recognition.site import save_shift
+from ggmm_stream.scoring.background import load_model
+from ggmm_stream.scoring.embedder import Embedder
 
 
 @pytest.fixture(scope="module")

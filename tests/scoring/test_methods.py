@@ -6,12 +6,12 @@ from support import voices
 from support.scenes import said
 
 from ggmm_stream.features.cepstra import WIDE
-from ggmm_stream.recognition.adapted import Adapted
-from ggmm_stream.recognition.background import load_model
-from ggmm_stream.recognition.evidence import Evidence
-from ggmm_stream.recognition.paper import Paper, fit_speaker, paper_features
-from ggmm_stream.recognition.speech import speech_in
-from ggmm_stream.recognition.voiceprint import RELEVANCE
+from ggmm_stream.scoring.adapted import Adapted
+from ggmm_stream.scoring.background import load_model
+from ggmm_stream.scoring.evidence import Evidence
+from ggmm_stream.scoring.paper import Paper, fit_speaker, paper_features
+from ggmm_stream.scoring.speech import speech_in
+from ggmm_stream.scoring.voiceprint import RELEVANCE
 
 
 def evidence(samples):

@@ -5,7 +5,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from ggmm_stream.recognition.evidence import Evidence
+from ggmm_stream.scoring.evidence import Evidence
 
 Scorer = Callable[[Evidence, slice], np.ndarray]  # the raw scores of a slice of the speakers; larger is likelier
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ggmm_stream.jit import kernel
-from ggmm_stream.recognition.panel import Column
+from ggmm_stream.scoring.panel import Column
 
 SIZES = (1, 2, 5, 10, 20, 50, 200)  # numbers enrolled at which thresholds are measured
 RATES = (0.2, 0.05, 0.01, 0.001)  # and the false accept rates

@@ -12,8 +12,8 @@ from ggmm_stream.features.cepstra import BANDS, Band
 from ggmm_stream.mixture.density import Mixture
 from ggmm_stream.mixture.statistics import Aligner
 from ggmm_stream.packing import unpack
-from ggmm_stream.recognition.network import Network
-from ggmm_stream.recognition.voiceprint import Metric, Rows
+from ggmm_stream.scoring.network import Network
+from ggmm_stream.scoring.voiceprint import Metric, Rows
 
 SOFTNESS = 1.5  # neighbouring features are not independent, so plain responsibilities are too sure
 REACH = 6.0  # nats below a frame's best component; those further off would get under 2% of its share

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ggmm_stream.recognition.evidence import Evidence
-from ggmm_stream.recognition.methods import Method
+from ggmm_stream.scoring.evidence import Evidence
+from ggmm_stream.scoring.methods import Method
 
 Entry = dict[str, Any]
 

@@ -8,7 +8,7 @@ import numpy as np
 from ggmm_stream.features.cepstra import TELEPHONE, Band
 from ggmm_stream.features.front_end import Window, windows_of
 from ggmm_stream.mixture.statistics import Statistics
-from ggmm_stream.recognition.background import Background, Model, load_model
+from ggmm_stream.scoring.background import Background, Model, load_model
 
 MIN_SOUND_S = 0.25  # less than any word, with its hangover
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from ggmm_stream.recognition.evidence import Evidence
-from ggmm_stream.recognition.methods import Scorer
-from ggmm_stream.recognition.voiceprint import Rows
+from ggmm_stream.scoring.evidence import Evidence
+from ggmm_stream.scoring.methods import Scorer
+from ggmm_stream.scoring.voiceprint import Rows
 
 
 class Adapted:

@@ -10,9 +10,9 @@ from ggmm_stream.features.cepstra import with_deltas
 from ggmm_stream.features.mel import cosines
 from ggmm_stream.mixture import em, kernels
 from ggmm_stream.mixture.density import Mixture, as_columns
-from ggmm_stream.recognition.evidence import Evidence
-from ggmm_stream.recognition.methods import Scorer
-from ggmm_stream.recognition.speech import Heard
+from ggmm_stream.scoring.evidence import Evidence
+from ggmm_stream.scoring.methods import Scorer
+from ggmm_stream.scoring.speech import Heard
 
 # All chosen on training speakers; docs/method.md has the measurements.
 N_CEPSTRA = 21  # c0 included

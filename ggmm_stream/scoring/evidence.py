@@ -8,9 +8,9 @@ from operator import add
 import numpy as np
 
 from ggmm_stream.features.cepstra import TELEPHONE, Band
-from ggmm_stream.recognition.background import Background
-from ggmm_stream.recognition.speech import Heard
-from ggmm_stream.recognition.voiceprint import Voiceprint
+from ggmm_stream.scoring.background import Background
+from ggmm_stream.scoring.speech import Heard
+from ggmm_stream.scoring.voiceprint import Voiceprint
 
 
 @dataclass(frozen=True, eq=False)

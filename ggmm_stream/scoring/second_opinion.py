@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from ggmm_stream.features.mel import HOP
-from ggmm_stream.recognition.adapted import Adapted
-from ggmm_stream.recognition.embedder import Embedder
-from ggmm_stream.recognition.evidence import Evidence
-from ggmm_stream.recognition.methods import Scorer
-from ggmm_stream.recognition.speech import Heard
+from ggmm_stream.scoring.adapted import Adapted
+from ggmm_stream.scoring.embedder import Embedder
+from ggmm_stream.scoring.evidence import Evidence
+from ggmm_stream.scoring.methods import Scorer
+from ggmm_stream.scoring.speech import Heard
 
 WEIGHT = 1.5  # of the neural cosine, against the mixture's
 MIN_ASKED_S = 0.5
