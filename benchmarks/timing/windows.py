@@ -7,7 +7,8 @@ import numpy as np
 
 from ggmm_stream import Config, Identifier, Roster
 from ggmm_stream.audio import RATE
-from ggmm_stream.recognition import engine, paper
+from ggmm_stream.recognition import engine
+from ggmm_stream.scoring import paper
 from timing.measure import Row, ms, race, seconds_of
 from timing.peers import COEFFICIENTS, COMPONENTS
 

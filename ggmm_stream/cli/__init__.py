@@ -14,6 +14,7 @@ import click
 
 from ggmm_stream.config import load_config
 from ggmm_stream.errors import GgmmError
+from ggmm_stream.text import printable
 
 COMMANDS = (
     *("demo", "enroll", "speakers", "run", "listen", "identify", "status", "calibrate"),
@@ -62,7 +63,7 @@ def one_line(error: Exception) -> str:
     text = str(error)
     if isinstance(error, OSError) and error.strerror:
         text = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]", lambda control: repr(control[0])[1:-1], text)
+    return printable(text)
 
 
 @click.group(cls=Commands)

@@ -48,14 +48,8 @@ class Members:
         runner_up = float(scores[others[0]]) if others else None
         return Ranking(self.names, scores, self.names[best], float(scores[best]), runner_up, calibration)
 
-    def support(self, name: str, evidence: Evidence) -> float:
-        """Return by how much `evidence`, taken alone, clears the bar for staying under `name`."""
-        place = self.places[name]
-        evidence = self._as_heard_by(place, evidence)
-        return float(self._scores(evidence, slice(place, place + 1))[0]) - self._engine.calibration(evidence).support
-
     def _as_heard_by(self, place: int, evidence: Evidence) -> Evidence:
         return evidence if place < self._n_wide else evidence.against(self._engine.model.backgrounds[TELEPHONE])
 
-    def _scores(self, evidence: Evidence, speakers: slice = slice(None)) -> np.ndarray:
-        return self._engine.calibration(evidence).scores(self._panels[evidence.band].trial(evidence, speakers))
+    def _scores(self, evidence: Evidence) -> np.ndarray:
+        return self._engine.calibration(evidence).scores(self._panels[evidence.band].trial(evidence))

@@ -22,7 +22,7 @@ Progress = Callable[[int, int], None]
 
 LOOKALIKE_RATE = 0.02
 N_NEAREST = 10
-OTHER_VOICE = -1.8  # how far under a window's bar of support two recordings are taken for two people
+OTHER_VOICE = 1.5  # two recordings that score less against each other are taken for two people
 
 
 class Roster:
@@ -94,7 +94,7 @@ class Roster:
     def same_voice(self, a: np.ndarray, b: np.ndarray) -> bool:
         """Say whether two 16 kHz recordings may be of one person. Too little speech counts as yes."""
         entry, evidence = self.engine.enrol([b]), self._sample([a])
-        return not (entry and evidence.parts) or Members({"": entry}, self.engine).support("", evidence) > OTHER_VOICE
+        return not (entry and evidence.parts) or Members({"": entry}, self.engine).rank(evidence).score > OTHER_VOICE
 
     def _sample(self, recordings: list[np.ndarray]) -> Evidence:
         """Return a visit's worth of speech, in one band."""

@@ -14,8 +14,8 @@ from ggmm_stream.scoring.speech import hear
 MIN_SPEECH_S = 1.0
 MIN_LEAD = 0.5  # over the runner-up
 MIN_LEAD_OVER_RIVAL = 3.0  # over a runner-up who passes the threshold too
-FIRST_NAMING = 1.4  # the bar of support is this much lower while a turn has no name to inherit
-CONTRADICTION = -3.2  # a window this far under the bar of support is someone else
+FIRST_NAMING = 1.2  # the bar of support is this much lower while a turn has no name to inherit
+CONTRADICTION = -4.0  # a window this far under the bar of support is someone else
 SURELY_A_STRANGER = 0.3  # under this, a second opinion is not asked for again
 FORGIVENESS_S = 600  # failed tries fade with this time constant
 
@@ -102,7 +102,6 @@ class Examiner:
         latest = self.turn.latest
         if latest is self.turn.evidence:
             return math.inf
-        if self._engine.is_fused(latest) and not self._engine.calibrated:  # only the site's threshold was measured
-            ranking = members.rank(latest)
-            return float(ranking.scores[members.places[name]]) - self._threshold(ranking)
-        return members.support(name, latest) - max(self._roster.site(self._site).shift, 0)
+        ranking = members.rank(latest)
+        bar = ranking.calibration.support + max(self._roster.site(self._site).shift, 0)
+        return float(ranking.scores[members.places[name]]) - bar

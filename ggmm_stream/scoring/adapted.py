@@ -19,8 +19,8 @@ class Adapted:
         vectors = Rows(np.array([m["levels"] for m in models]), np.array([m["step"] for m in models], np.float32))
         damped = np.array([m["damped"] for m in models])
 
-        def cosines(evidence: Evidence, speakers: slice) -> np.ndarray:
+        def cosines(evidence: Evidence) -> np.ndarray:
             heard = evidence.voiceprint
-            return vectors.dot(heard.vector, speakers) - damped[speakers] @ heard.coordinates
+            return vectors.dot(heard.vector) - damped @ heard.coordinates
 
         return cosines

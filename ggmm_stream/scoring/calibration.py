@@ -47,7 +47,7 @@ class Calibration:
 def conditions(trials: np.ndarray, largest_size: int) -> np.ndarray:
     """Return a row for each of `trials`, (trials, speakers, columns), whose first column is the raw score.
 
-    It holds a 1, the best speaker's other columns, the two runners-up's mean score, and two terms in the number enrolled.
+    It holds a 1, the best speaker's other columns, the runners-up's mean score, and two terms in their number.
     """
     n_trials, enrolled, n_columns = trials.shape
     given, size = np.empty((n_trials, n_columns + 3), np.float32), min(enrolled, largest_size)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ggmm_stream.scoring.evidence import Evidence
 
-Scorer = Callable[[Evidence, slice], np.ndarray]  # the raw scores of a slice of the speakers; larger is likelier
+Scorer = Callable[[Evidence], np.ndarray]  # a raw score for each speaker; larger is likelier
 
 
 class Method(Protocol):

@@ -41,14 +41,14 @@ class Panel:
             np.array([entry[key] for entry in entries], np.float32) for key in ("logs", "noise", "line")
         )
 
-    def trial(self, evidence: Evidence, speakers: slice = slice(None)) -> np.ndarray:
+    def trial(self, evidence: Evidence) -> np.ndarray:
         """Return a row of `Column`s for each speaker."""
-        noises = self._noises[speakers]
+        noises = self._noises
         rows, average = np.empty((len(noises), len(Column)), np.float32), np.full_like(noises[0], 1 / noises.shape[1])
-        rows[:, Column.SCORE] = self._score(evidence, speakers)
+        rows[:, Column.SCORE] = self._score(evidence)
         rows[:, Column.LOG_HEARD_S] = np.log(evidence.seconds)
-        rows[:, Column.LOG_ENROLLED_S : Column.SHARED_NOISE] = self._logs[speakers]
+        rows[:, Column.LOG_ENROLLED_S : Column.SHARED_NOISE] = self._logs
         rows[:, Column.SHARED_NOISE] = np.minimum(noises, evidence.noise) @ average
         rows[:, Column.UNLIKE_NOISE] = np.tanh(abs(noises - evidence.noise) @ average)
-        rows[:, Column.UNLIKE_LINE] = abs(self._lines[speakers] - evidence.by_telephone)
+        rows[:, Column.UNLIKE_LINE] = abs(self._lines - evidence.by_telephone)
         return rows

@@ -54,13 +54,13 @@ class Paper:
         terms = [np.concatenate(arrays) for arrays in zip(*mixtures, strict=True)]
         edges = np.cumsum([0, *(len(mixture[0]) for mixture in mixtures)])
 
-        def log_likelihood_ratios(evidence: Evidence, speakers: slice) -> np.ndarray:
+        def log_likelihood_ratios(evidence: Evidence) -> np.ndarray:
             """Per frame, against `everyone`."""
             for part in evidence.parts:
                 if key not in part.memo:
                     part.memo[key] = kernels.total_log_likelihoods(as_columns(paper_features(part)), *terms, edges)
             totals = np.sum([part.memo[key] for part in evidence.parts], axis=0)
-            return (totals[1:][speakers] - totals[0]) / np.float32(sum(len(part.frames) for part in evidence.parts))
+            return (totals[1:] - totals[0]) / np.float32(sum(len(part.frames) for part in evidence.parts))
 
         key = object()
         return log_likelihood_ratios

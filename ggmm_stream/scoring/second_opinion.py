@@ -44,9 +44,7 @@ class SecondOpinion(Adapted):
 
     def scorer(self, models: Sequence[dict[str, Any]]) -> Scorer:
         first_opinion, embeddings = super().scorer(models), np.array([model["embedding"] for model in models])
-        return lambda evidence, speakers: (
-            first_opinion(evidence, speakers) + np.float32(WEIGHT) * (embeddings[speakers] @ self._embedding(evidence))
-        )
+        return lambda evidence: first_opinion(evidence) + WEIGHT * (embeddings @ self._embedding(evidence))
 
     def _embedding(self, evidence: Evidence) -> np.ndarray:
         """Zeros if the model was never asked, which leaves the first opinion as it is."""

@@ -22,8 +22,8 @@ class Rows:
         steps = (abs(matrix).max(axis=1) / 127).astype(np.float32)
         return cls(np.ascontiguousarray(np.rint(matrix / steps[:, None]), np.int8), steps)
 
-    def dot(self, vector: np.ndarray, rows: slice = slice(None)) -> np.ndarray:
-        return _dots(self.levels[rows], vector) * self.steps[rows]
+    def dot(self, vector: np.ndarray) -> np.ndarray:
+        return _dots(self.levels, vector) * self.steps
 
 
 @dataclass(frozen=True, eq=False)

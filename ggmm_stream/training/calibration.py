@@ -13,7 +13,7 @@ VISITS = 20_000  # for each size of gallery and each mix of places
 MARGIN = 0.7  # thresholds are set for this share of the rate that they promise
 AMPLE_SCENES = 190  # fewer say less about other sites, so they get a wider margin
 HOPELESS = 0.03  # the share of scenes left out: one with music as loud as speech would set the threshold for all
-INHERITED = 0.006  # the share of strangers' windows that may support a member's name
+INHERITED = 0.02  # the share of strangers' windows that may support a member's name
 FALSE_CHANGES = 0.03  # the share of one person's windows that may be taken for a new voice
 TURN_LOOKS = [0, *range(VISIT_WINDOWS, 2 * VISIT_WINDOWS - 1)]
 
@@ -24,6 +24,7 @@ class Visits:
 
     size: int
     here: int
+    n_scenes: int
     raw: np.ndarray  # (visits, looks): the best raw score
     given: np.ndarray  # (visits, looks, conditions)
 
@@ -43,21 +44,28 @@ def fit_calibration(scenes: Sequence[Scene], rng: np.random.Generator) -> Calibr
     alone = _fit_view([together] * 3 + [apart], len(Column))
     among_peers = _fit_view([visits for visits in crowds if not visits.is_mixed], alone.shape[0])
     views = Calibration(alone, among_peers, np.empty(0), 0.0, _fit_change(scenes))
-
-    rates = np.array(RATES) * min(len(scenes) / AMPLE_SCENES, 1) ** 0.5
-    thresholds = np.zeros((len(SIZES), len(RATES)))
-    for row, size in enumerate(SIZES):
-        # That every stranger comes to the few who enrolled here is a worst case already, and gets no margin.
-        needed = [
-            tail_quantiles(v.scores(views)[:, TURN_LOOKS].max(axis=1), rates * (1 if v.is_mixed else MARGIN))
-            for v in drawn
-            if v.size == size
-        ]
-        thresholds[row] = np.max(needed, axis=0) if needed else thresholds[row - 1] + 1  # too few voices to measure
-        if size > SMALL_SCENE:  # so few scenes are this large that they may only raise the threshold
-            thresholds[row] = np.maximum(thresholds[row], thresholds[row - 1])
     support = np.quantile(together.scores(views)[:, 1:VISIT_WINDOWS], 1 - INHERITED)
-    return replace(views, thresholds=thresholds, support=float(support))
+    return replace(views, thresholds=_fit_thresholds(drawn, views), support=float(support))
+
+
+def _fit_thresholds(drawn: Sequence[Visits], views: Calibration) -> np.ndarray:
+    def needed(visits: Visits, n_scenes: int) -> np.ndarray:
+        # That every stranger comes to the few who enrolled here is a worst case already.
+        margin = (1 if visits.is_mixed else MARGIN) * min(n_scenes / AMPLE_SCENES, 1) ** 0.5
+        return tail_quantiles(visits.scores(views)[:, TURN_LOOKS].max(axis=1), margin * np.array(RATES))
+
+    # A large gallery fits only the few large scenes, whose people are of all kinds and so easy to tell apart. Unless
+    # the rest is worse, it takes the tail of the largest gallery of one kind, with the margin due to so few scenes.
+    crowds = {visits.size: visits for visits in drawn if visits.here == visits.size}
+    alike = crowds[max(size for size in crowds if size < SMALL_SCENE)]
+    rows = []
+    for size in SIZES:
+        measured = [needed(v, v.n_scenes) for v in drawn if v.size == size and v.here <= alike.size]
+        if size > alike.size:
+            measured.append(needed(alike, crowds[size].n_scenes if size in crowds else 1))
+            measured += [needed(crowds[size], AMPLE_SCENES)] if size in crowds else []
+        rows.append(np.max(measured, axis=0))
+    return np.array(rows)
 
 
 def tail_quantiles(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -80,7 +88,7 @@ def draw_visits(scenes: Sequence[Scene], size: int, here: int, rng: np.random.Ge
         trials = scene.trials[visitors[:, None, None], np.arange(n_looks)[:, None], members[:, None]]
         raw.append(trials[..., Column.SCORE].max(axis=-1))
         given.append(conditions(trials.reshape(-1, size, len(Column)), SIZES[-1]).reshape(len(visitors), n_looks, -1))
-    return Visits(size, here, np.vstack(raw), np.vstack(given)) if usable else None
+    return Visits(size, here, len(usable), np.vstack(raw), np.vstack(given)) if usable else None
 
 
 def _harshness(scene: Scene) -> float:

@@ -47,7 +47,7 @@ def test_a_running_score_is_the_mean_log_likelihood_ratio_and_finds_the_speaker(
     for place, voice in enumerate(voices.VOICES):
         parts = heard(voices.speech(voice), band, 2)
         for so_far in (parts[:1], parts):
-            frames, scores = frames_of(so_far), scorer(Evidence(so_far), slice(None))
+            frames, scores = frames_of(so_far), scorer(Evidence(so_far))
             assert_allclose(
                 scores, [reference(m, frames) - reference(method.everyone, frames) for m in mixtures], atol=0.01
             )

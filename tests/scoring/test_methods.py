@@ -38,7 +38,7 @@ def test_adapted_scores_match_plain_numpy():
         return a @ b - (directions @ a) @ metric.damping @ (directions @ b)
 
     heard, method = evidence(said("john", 0, 6)), Adapted()
-    scores = method.scorer([method.model(speech) for speech in enrolments()])(heard, slice(None))
+    scores = method.scorer([method.model(speech) for speech in enrolments()])(heard)
     a = vector(heard)
     assert_allclose(
         scores, [inner(a, b) / np.sqrt(inner(a, a) * inner(b, b)) for b in map(vector, enrolments())], atol=1e-3
@@ -56,7 +56,7 @@ def test_the_papers_running_scores_match_scipy():
 
     heard, everyone = evidence(said("john", 0, 6)), fit_speaker(np.vstack([*map(frames, enrolments())]))
     method = Paper(everyone)
-    scores = method.scorer([method.model(speech) for speech in enrolments()])(heard, slice(None))
+    scores = method.scorer([method.model(speech) for speech in enrolments()])(heard)
     expected = np.array([mean_log_likelihood(fit_speaker(frames(speech)), frames(heard)) for speech in enrolments()])
     assert_allclose(scores, expected - mean_log_likelihood(everyone, frames(heard)), atol=0.03)
     assert scores.argmax() == voices.VOICES.index("john")
