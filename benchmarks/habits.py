@@ -2,7 +2,7 @@
 
     python benchmarks/habits.py DIR
 
-DIR holds <name>/<sessions>. Each first session needs 40 s, and ten people or more need two further sessions.
+DIR holds <name>/<sessions>: twenty people or more, each with 40 s in the first, and ten with two more sessions.
 People are enrolled ten at a time, and the others are their strangers.
 """
 

@@ -1,12 +1,15 @@
-"""The speed benchmark runs. No test judges a time."""
+"""The benchmarks run. No test judges a time."""
 
 import shutil
 import sys
 
+import numpy as np
 import pytest
+import soundfile
 from support import programs, voices
 from support.command import run
 from support.pages import ROOT, block_with
+from support.scenes import RATE, disguised, said
 
 pytestmark = pytest.mark.timeout(900)
 
@@ -51,3 +54,16 @@ def test_the_hot_kernels_are_vector_code_here_and_on_small_devices():
     counts = {what: cells[0] for what, cells in rows.items() if what.startswith("Hot kernels")}
     assert any("Cortex-A72" in what for what in counts)
     assert set(counts.values()) == {"6 of 6"}, counts
+
+
+def test_habits_are_measured(tmp_path):
+    for number in range(20):
+        voice, home = voices.VOICES[number % 3], tmp_path / "speakers" / str(number)
+        speech = np.r_[voices.samples(voices.enrolment(voice)), said(voice, 0, 30)]
+        speech = np.resize(disguised(speech, 0.7 + number / 30), 60 * RATE)
+        home.mkdir(parents=True)
+        for name, session in zip("abc", np.split(speech, [40 * RATE, 50 * RATE]), strict=True):
+            soundfile.write(home / f"{name}.wav", session, RATE)
+    _, script, folder = block_with("docs/accuracy.md", "habits.py").split()
+    rows = run(sys.executable, ROOT / script, folder, cwd=tmp_path).stdout.splitlines()
+    assert sum("%" in row for row in rows) == 11

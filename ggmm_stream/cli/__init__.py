@@ -3,7 +3,6 @@
 import io
 import logging
 import os
-import re
 import sys
 from contextlib import suppress
 from importlib import import_module
