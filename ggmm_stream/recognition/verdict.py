@@ -7,7 +7,8 @@ from ggmm_stream.features.front_end import Window
 from ggmm_stream.messages import Status
 from ggmm_stream.recognition.members import Members, Ranking
 from ggmm_stream.recognition.roster import Roster
-from ggmm_stream.recognition.turn import MAX_WINDOWS, Turn
+from ggmm_stream.recognition.tries import Tries
+from ggmm_stream.recognition.turn import Turn
 from ggmm_stream.scoring.speech import hear
 
 # Scores and their differences are in deviations of a stranger's score.
@@ -17,7 +18,6 @@ MIN_LEAD_OVER_RIVAL = 3.0  # over a runner-up who passes the threshold too
 FIRST_NAMING = 1.2  # the bar of support is this much lower while a turn has no name to inherit
 CONTRADICTION = -4.0  # a window this far under the bar of support is someone else
 SURELY_A_STRANGER = 0.3  # under this, a second opinion is not asked for again
-FORGIVENESS_S = 600  # failed tries fade with this time constant
 
 
 @dataclass(frozen=True)
@@ -34,10 +34,10 @@ class Examiner:
     def __init__(self, roster: Roster, false_accept_rate: float, site: str) -> None:
         self._roster, self._engine, self._rate, self._site = roster, roster.engine, false_accept_rate, site
         self.turn = Turn(roster.engine)
-        self._failures = 0.0
+        self._tries = Tries()
 
     def examine(self, window: Window) -> Verdict:
-        self._failures *= math.exp(-window.duration_s / FORGIVENESS_S)
+        self._tries.now_s += window.duration_s
         if not (heard := hear(window, self._engine.model)):
             if self.turn.evidence.parts:
                 self.turn.end()
@@ -50,9 +50,7 @@ class Examiner:
             self.turn.restart()
         if self._engine.second_opinion and not self._is_settled(members):
             self._engine.second_opinion.ask(self.turn.latest.parts[0])
-        verdict = self._judge(members)
-        self._failures = 0 if verdict.status == "identified" else self._failures + (verdict.status == "unknown")
-        return verdict
+        return self._judge(members)
 
     def _is_settled(self, members: Members) -> bool:
         """Say whether the mixture alone can carry on an answer that the second opinion gave earlier in the turn."""
@@ -70,15 +68,15 @@ class Examiner:
             turn.restart()
             ranking, support = members.rank(turn.evidence), math.inf
         threshold = self._threshold(ranking)
-        status, reason = self._objection(ranking, threshold, support + FIRST_NAMING * (not turn.name)) or (
-            "identified",
-            None,
-        )
+        status, reason = self._status(ranking, threshold, support if turn.name else support + FIRST_NAMING)
         if status == "identified":
             turn.name = ranking.best
+            self._tries.succeed(ranking.best)
+        elif status == "unknown":
+            self._tries.fail(ranking.best, ranking.score)
         return Verdict(status, reason, ranking, threshold)
 
-    def _objection(self, ranking: Ranking, threshold: float, support: float) -> tuple[Status, str] | None:
+    def _status(self, ranking: Ranking, threshold: float, support: float) -> tuple[Status, str | None]:
         turn, rival = self.turn, ranking.runner_up
         if turn.evidence.seconds < MIN_SPEECH_S:
             return "too_short", "too little speech so far"
@@ -90,11 +88,10 @@ class Examiner:
             return "unknown", "two speakers score alike"
         if support < 0 and turn.latest.seconds < MIN_SPEECH_S:
             return "too_short", "too little new speech"
-        return ("unknown", "the latest speech is in doubt") if support < 0 else None
+        return ("unknown", "the latest speech is in doubt") if support < 0 else ("identified", None)
 
     def _threshold(self, ranking: Ranking) -> float:
-        # Each further visit's worth of failures gets a smaller share of the rate, so that persistence buys little.
-        rate = self._rate / max((self._failures + 1) / MAX_WINDOWS, 1)
+        rate = self._rate * self._tries.share(ranking.best)
         return ranking.calibration.threshold(len(ranking.names), rate) + self._roster.site(self._site).shift
 
     def _support(self, members: Members, name: str) -> float:

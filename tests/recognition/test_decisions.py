@@ -12,6 +12,7 @@ from support.command import run
 from support.scenes import RATE, by_phone, decide, disguised, hiss, named, quiet, said
 
 from ggmm_stream import Config, Gallery, GgmmError, Identifier, Roster
+from ggmm_stream.recognition.site import save_shift
 
 SECONDS = np.arange(10 * RATE) / RATE
 
@@ -142,13 +143,21 @@ def test_two_close_candidates_give_unknown(tmp_path):
     assert not named(decide(gallery, said("john")))
 
 
-def test_ten_minutes_of_trying_raise_the_threshold_until_a_member_speaks(roster):
-    decisions = decide(roster, *[said("cori", 0, 30)] * 20, quiet(4), said("john"), quiet(4), said("cori", 0, 2))
-    tries, rest = decisions[:300], decisions[300:]
-    assert not named(tries)
-    assert tries[0].threshold == tries[4].threshold < tries[50].threshold < tries[-1].threshold
-    assert named(rest) == {"john"}
-    assert rest[-1].threshold == tries[0].threshold
+def test_ten_minutes_of_a_stranger_get_no_name_and_do_not_lock_members_out(roster):
+    decisions = decide(roster, *[said("cori", 0, 30)] * 20, quiet(4), said("john"), quiet(4), said("ljspeech"))
+    assert not named(decisions[:300])
+    assert named(decisions[300:]) == set(voices.MEMBERS)
+
+
+def test_near_misses_raise_the_threshold_for_that_name_and_fade(gallery):
+    roster = Roster(Gallery(gallery))
+    save_shift(roster.gallery, "mic", 20.0, roster.fingerprint)  # so that john only ever comes close
+    roster.refresh()
+    identifier = Identifier(roster)
+    tries = [d.threshold for d in identifier.push(np.tile(said("john", 0, 20), 5))]
+    assert tries[0] == tries[4] < tries[10] < tries[-1]
+    assert identifier.push(np.r_[quiet(2), said("ljspeech", 0, 2)])[-1].threshold == tries[0]
+    assert identifier.push(np.r_[quiet(1800), said("john", 0, 2)])[-1].threshold == tries[0]
 
 
 def test_gain_changes_no_score(roster):
