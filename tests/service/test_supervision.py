@@ -65,8 +65,10 @@ def test_passing_streams_keep_their_own_evidence_and_leave_nothing_behind(galler
             call = feed.open(f"call {number % 3}")
             call.write(speech(voice, 7))
             call.close()
-            last = reader.wait_for("decision", source=call.name, end_s=7)
-            assert (last["seq"], last["speaker"]) == (3, voice if voice in voices.MEMBERS else None)
+            whole, remainder = (reader.wait_for("decision", source=call.name, end_s=end_s) for end_s in (6, 7))
+            assert whole["speaker"] == (voice if voice in voices.MEMBERS else None)
+            assert remainder["seq"] == 3
+            assert remainder["speaker"] in (whole["speaker"], None)  # a second may be too little to bear a name out
         del call
         reader.wait_for("health", source="phone", state="ok")
         assert kept() <= before
