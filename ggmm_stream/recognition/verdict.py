@@ -63,12 +63,14 @@ class Examiner:
 
     def _judge(self, members: Members) -> Verdict:
         turn, ranking = self.turn, members.rank(self.turn.evidence)
-        support = self._support(members, ranking.best)
+        support = self._support(members, turn.name) if turn.name else math.inf
         if turn.name and (ranking.best != turn.name or support < CONTRADICTION):  # a turn never has two names
             turn.restart()
-            ranking, support = members.rank(turn.evidence), math.inf
+            ranking = members.rank(turn.evidence)
         threshold = self._threshold(ranking)
-        status, reason = self._status(ranking, threshold, support if turn.name else support + FIRST_NAMING)
+        if not turn.name and ranking.score >= threshold:
+            support = self._support(members, ranking.best) + FIRST_NAMING
+        status, reason = self._status(ranking, threshold, support)
         if status == "identified":
             turn.name = ranking.best
             self._tries.succeed(ranking.best)

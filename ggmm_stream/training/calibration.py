@@ -12,7 +12,7 @@ from ggmm_stream.training.scenes import SMALL_SCENE, VISIT_WINDOWS, Scene
 VISITS = 20_000  # for each size of gallery and each mix of places
 MARGIN = 0.7  # thresholds are set for this share of the rate that they promise
 AMPLE_SCENES = 190  # fewer say less about other sites, so they get a wider margin
-HOPELESS = 0.03  # the share of scenes left out: one with music as loud as speech would set the threshold for all
+HOPELESS = 0.03  # the share of scenes left out: the very harshest would set the threshold for all
 INHERITED = 0.02  # the share of strangers' windows that may support a member's name
 FALSE_CHANGES = 0.03  # the share of one person's windows that may be taken for a new voice
 TURN_LOOKS = [0, *range(VISIT_WINDOWS, 2 * VISIT_WINDOWS - 1)]
