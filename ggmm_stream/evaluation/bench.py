@@ -18,7 +18,6 @@ from ggmm_stream.errors import GgmmError
 from ggmm_stream.evaluation.split import Person, Split
 from ggmm_stream.evaluation.workers import Progress, Workers, start_workers
 from ggmm_stream.messages import Decision
-from ggmm_stream.packing import pack
 from ggmm_stream.recognition.engine import Engine
 from ggmm_stream.recognition.identifier import Identifier
 from ggmm_stream.recognition.roster import Roster
@@ -54,7 +53,7 @@ class Bench:
             return person, f"under {MIN_SECONDS} s of speech to enrol; record more, or raise --enroll-seconds"
         gallery = self.gallery()
         speaker = gallery.store(person.name, [take.samples for take in takes if take.seconds])
-        gallery.write_cache(speaker, self.engine.tag, pack(self.engine.enrol(gallery.recordings(speaker))))
+        self.engine.build_cache(gallery, speaker)
         return person, ""
 
     def copy_gallery(self, label: str, *, without: Sequence[str]) -> None:

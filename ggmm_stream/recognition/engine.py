@@ -9,6 +9,7 @@ from ggmm_stream.config import Config
 from ggmm_stream.features.cepstra import BANDS, TELEPHONE, WIDE, Band
 from ggmm_stream.features.front_end import windows_of
 from ggmm_stream.mixture.density import Mixture
+from ggmm_stream.packing import pack
 from ggmm_stream.scoring.adapted import Adapted
 from ggmm_stream.scoring.background import load_model
 from ggmm_stream.scoring.calibration import Calibration
@@ -19,6 +20,7 @@ from ggmm_stream.scoring.panel import Entry, Panel, entry_for
 from ggmm_stream.scoring.paper import Paper
 from ggmm_stream.scoring.second_opinion import SecondOpinion
 from ggmm_stream.scoring.speech import Heard, speech_in
+from ggmm_stream.speakers.gallery import Gallery, Speaker
 
 MIN_MODEL_S = 2.5  # of speech in a band; less makes a model that strangers match by chance
 
@@ -39,7 +41,7 @@ class Engine:
             embedder = Embedder(config.embedding_model)
             stored, checksum = self.model.part("second-opinion")
             self.calibrated = embedder.has(stored[WIDE.name]["signature"])
-            self.tag = f"embedding-{checksum:08x}{'' if self.calibrated else embedder.digest}"
+            self.tag = f"embedding-{checksum:08x}{'' if self.calibrated else embedder.digest()}"
             self._fused_calibrations = _calibrations(stored)
             centre = stored[WIDE.name]["centre"] if self.calibrated else np.zeros_like(embedder.signature)
             self.second_opinion = SecondOpinion(embedder, centre)
@@ -59,6 +61,12 @@ class Engine:
             TELEPHONE: Evidence(speech).against(self.model.backgrounds[TELEPHONE]),
         }
         return {b.name: entry_for(e, self.methods[b]) for b, e in heard.items() if e.seconds >= MIN_MODEL_S}
+
+    def build_cache(self, gallery: Gallery, speaker: Speaker) -> bytes:
+        """Enrol a stored speaker, keep the packed entries in the gallery, and return them."""
+        data = pack(self.enrol(gallery.recordings(speaker)))
+        gallery.write_cache(speaker, self.tag, data)
+        return data
 
     def warm_up(self) -> None:
         """Compile or load every kernel that a decision needs, so that the first real window is not late."""

@@ -9,7 +9,7 @@ import numpy as np
 from ggmm_stream.config import Config
 from ggmm_stream.errors import GgmmError
 from ggmm_stream.features.cepstra import TELEPHONE
-from ggmm_stream.packing import pack, unpack
+from ggmm_stream.packing import unpack
 from ggmm_stream.recognition.engine import Engine
 from ggmm_stream.recognition.members import Members
 from ggmm_stream.recognition.site import SiteCalibration, fingerprint
@@ -109,8 +109,7 @@ class Roster:
         missing = [speaker for speaker, data in cached.items() if data is None]
         for done, speaker in enumerate(missing, 1):
             try:
-                cached[speaker] = data = pack(self.engine.enrol(self.gallery.recordings(speaker)))
-                self.gallery.write_cache(speaker, self.engine.tag, data)
+                cached[speaker] = self.engine.build_cache(self.gallery, speaker)
             except GgmmError as error:
                 problems.append(str(error))
             if self._progress:

@@ -32,7 +32,11 @@ class Embedder:
         config = sherpa_onnx.SpeakerEmbeddingExtractorConfig(model=str(path), num_threads=1)
         self._extractor = sherpa_onnx.SpeakerEmbeddingExtractor(config)
         self.signature = self(_fixed_signal())
-        self.digest = f"{zlib.crc32(path.read_bytes()):08x}"  # tells apart models that have no known signature
+        self._path = path
+
+    def digest(self) -> str:
+        """Tell apart models that have no known signature. It reads the whole file."""
+        return f"{zlib.crc32(self._path.read_bytes()):08x}"
 
     def __call__(self, samples: np.ndarray) -> np.ndarray:
         """Return a unit vector for 16 kHz `samples`, or zeros if the model has no finite answer."""

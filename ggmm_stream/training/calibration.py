@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ggmm_stream.recognition.turn import MAX_WINDOWS
 from ggmm_stream.scoring.calibration import RATES, SIZES, Calibration, conditions, usual_cosine
 from ggmm_stream.scoring.panel import Column
-from ggmm_stream.training.scenes import SMALL_SCENE, VISIT_WINDOWS, Scene
+from ggmm_stream.training.scenes import SMALL_SCENE, Scene
 
 VISITS = 20_000  # for each size of gallery and each mix of places
 MARGIN = 0.7  # thresholds are set for this share of the rate that they promise
@@ -15,7 +16,7 @@ AMPLE_SCENES = 190  # fewer say less about other sites, so they get a wider marg
 HOPELESS = 0.03  # the share of scenes left out: the very harshest would set the threshold for all
 INHERITED = 0.02  # the share of strangers' windows that may support a member's name
 FALSE_CHANGES = 0.03  # the share of one person's windows that may be taken for a new voice
-TURN_LOOKS = [0, *range(VISIT_WINDOWS, 2 * VISIT_WINDOWS - 1)]
+TURN_LOOKS = [0, *range(MAX_WINDOWS, 2 * MAX_WINDOWS - 1)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +45,7 @@ def fit_calibration(scenes: Sequence[Scene], rng: np.random.Generator) -> Calibr
     alone = _fit_view([together] * 3 + [apart], len(Column))
     among_peers = _fit_view([visits for visits in crowds if not visits.is_mixed], alone.shape[0])
     views = Calibration(alone, among_peers, np.empty(0), 0.0, _fit_change(scenes))
-    support = np.quantile(together.scores(views)[:, 1:VISIT_WINDOWS], 1 - INHERITED)
+    support = np.quantile(together.scores(views)[:, 1:MAX_WINDOWS], 1 - INHERITED)
     return replace(views, thresholds=_fit_thresholds(drawn, views), support=float(support))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from ggmm_stream.audio import RATE, channels
 from ggmm_stream.features.cepstra import TELEPHONE
 from ggmm_stream.features.front_end import windows_of
+from ggmm_stream.recognition.turn import MAX_WINDOWS
 from ggmm_stream.scoring.background import Background
 from ggmm_stream.scoring.calibration import SIZES
 from ggmm_stream.scoring.evidence import Evidence
@@ -17,7 +18,6 @@ from ggmm_stream.scoring.panel import Panel, entry_for
 from ggmm_stream.scoring.speech import MIN_SOUND_S, Heard
 from ggmm_stream.training.corpus import Corpus, Voice
 
-VISIT_WINDOWS = 5
 SMALL_SCENE, LARGE_SCENE = 24, SIZES[-1] + 20  # people
 BRIEF = 0.1  # the share who enrol with the least speech allowed
 
@@ -81,13 +81,13 @@ class Stage:
         return entry_for(Evidence(speech[:3]), self._method) if self._rng.random() < BRIEF else entry
 
     def _scene(self, voices: list[Voice], place: Place, elsewhere: list[tuple[Voice, Any]]) -> Scene:
-        heard = [(voice, speech) for voice in voices if len(speech := self._hear(voice, place)) >= VISIT_WINDOWS]
+        heard = [(voice, speech) for voice in voices if len(speech := self._hear(voice, place)) >= MAX_WINDOWS]
         members = [(voice, self._enrol(speech)) for voice, speech in heard] + elsewhere
         panel = Panel([entry for _, entry in members], self._method)
         trials, continuations = [], []
         for _, speech in heard:
-            alone = [Evidence([part]) for part in speech[:VISIT_WINDOWS]]
-            turns = alone[:1] + [Evidence(speech[:count]) for count in range(2, VISIT_WINDOWS + 1)]
+            alone = [Evidence([part]) for part in speech[:MAX_WINDOWS]]
+            turns = alone[:1] + [Evidence(speech[:count]) for count in range(2, MAX_WINDOWS + 1)]
             trials.append([panel.trial(look) for look in alone + turns[1:]])
             continuations += [
                 (np.log(turn.seconds), np.log(window.seconds), turn.voiceprint.cosine(window.voiceprint))
