@@ -14,12 +14,15 @@ from pathlib import Path
 import numpy as np
 
 from ggmm_stream import Gallery, Identifier, Roster
-from ggmm_stream.audio import RATE, channels, decoding
+from ggmm_stream.audio import RATE, decoding
+from ggmm_stream.audio.folders import folder_tree
+from ggmm_stream.training import acoustics
+from ggmm_stream.training.augmentation import Site
 
 HOUSEHOLD = 10
 rng = np.random.default_rng(0)
-DOOR = channels.Site(
-    channels.convolve(channels.room(rng), channels.microphone(rng)), channels.coloured_noise(rng, 30 * RATE), 20
+DOOR = Site(
+    acoustics.convolve(acoustics.room(rng), acoustics.microphone(rng)), acoustics.coloured_noise(rng, 30 * RATE), 20
 )
 
 
@@ -129,7 +132,7 @@ def hard_cases(people, scratch):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder")
-    tree = decoding.folder_tree(parser.parse_args().folder)
+    tree = folder_tree(parser.parse_args().folder)
     people = {name: [decoding.read(path) for path in paths] for name, paths in tree.items()}
     with tempfile.TemporaryDirectory() as scratch:
         for measure in (phrases, enrolment_lengths, hard_cases):

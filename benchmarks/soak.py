@@ -29,8 +29,7 @@ from support.virtual_mic import VirtualMic
 
 from ggmm_stream import Gallery
 from ggmm_stream.audio import RATE
-from ggmm_stream.bridges import framing
-from ggmm_stream.scoring.speech import find_speech
+from ggmm_stream.sources import framing
 
 TURN_S, PAUSE_S = 16, 4
 SCENE_S = len(voices.VOICES) * (TURN_S + PAUSE_S)
@@ -63,7 +62,7 @@ def main():
 def soak(rounds, scenes):
     speech = {voice: voices.samples(voices.speech(voice))[: TURN_S * RATE] for voice in voices.VOICES}
     scene = np.concatenate([np.pad(samples, (0, PAUSE_S * RATE)) for samples in speech.values()])
-    enrolment = {voice: [find_speech(voices.samples(voices.enrolment(voice))).samples] for voice in voices.VOICES}
+    enrolment = {voice: [voices.samples(voices.enrolment(voice))] for voice in voices.VOICES}
     readings, tally = [], Counter(decisions=0, named=0, wrong=0, lost=0, calls=0)
     with ExitStack() as stack:
         gallery = Gallery(Path(stack.enter_context(tempfile.TemporaryDirectory()), "gallery"))

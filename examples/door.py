@@ -30,7 +30,7 @@ log = logging.getLogger("door")
 
 class Door:
     def __init__(self, pins: Path) -> None:
-        self._pins = pins
+        self._pins_file, self._pins = pins, read_pins(pins)
         self._lock = threading.Lock()
         self._heard = 0.0
         self._visitor: Decision | None = None
@@ -65,7 +65,7 @@ class Door:
                 raise PermissionError("the daemon is silent")
             if not (visitor and visitor.speaker) or now - visitor.time > PIN_WITHIN_S:
                 raise PermissionError("no known voice")
-            name, pins = visitor.speaker, read_pins(self._pins)  # read each time, so that a removal holds at once
+            name, pins = visitor.speaker, self._current_pins()
             if name not in pins:
                 raise PermissionError(f"{name} is not listed")
             if time.monotonic() < self._shut_out_until.get(name, 0):
@@ -79,6 +79,14 @@ class Door:
             self._visitor, self._spent_turn = None, turn(visitor)
             return name
 
+    def _current_pins(self) -> dict[str, dict[str, str]]:
+        """Read each time, so that a removal holds at once."""
+        try:
+            self._pins = read_pins(self._pins_file)
+        except (GgmmError, OSError) as error:
+            log.error("%s; the last good list stays in force", error)
+        return self._pins
+
 
 def turn(decision: Decision) -> tuple[str, int]:
     return decision.run_id, decision.turn
@@ -89,7 +97,11 @@ def digest(pin: str, salt: str) -> str:
 
 
 def read_pins(path: Path) -> dict[str, dict[str, str]]:
-    return json.loads(path.read_bytes()) if path.exists() else {}
+    try:
+        pins = json.loads(path.read_bytes()) if path.exists() else {}
+        return {name: {key: bytes.fromhex(own[key]).hex() for key in ("salt", "digest")} for name, own in pins.items()}
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
+        raise GgmmError(f"{path} is damaged ({type(error).__name__}: {error})") from error
 
 
 def write_pins(path: Path, pins: dict[str, dict[str, str]]) -> None:

@@ -1,5 +1,6 @@
 """Settings, their defaults and the TOML file that changes them."""
 
+import ipaddress
 import os
 import re
 import tomllib
@@ -12,8 +13,8 @@ from typing import Any, Literal
 
 import platformdirs
 
-from ggmm_stream.audio.inputs import parse_inputs
 from ggmm_stream.errors import GgmmError
+from ggmm_stream.sources.spec import CHANNEL_MARK, parse_inputs
 
 APP = "ggmm-stream"
 SYSTEM_CONFIG = Path("/etc") / APP / "config.toml"
@@ -27,6 +28,15 @@ def default_endpoint() -> str:
     runtime = Path(os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}")
     folder = runtime / APP if os.access(runtime, os.W_OK) else platformdirs.user_state_path(APP)
     return f"ipc://{folder}/pub.sock"
+
+
+def is_loopback(endpoint: str) -> bool:
+    """Takes HOST:PORT, with or without tcp://."""
+    host = endpoint.removeprefix("tcp://").rpartition(":")[0].strip("[]")
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
 
 
 @dataclass(frozen=True)
@@ -65,7 +75,8 @@ class Config:
 
 def load_config(path: Path | None = None) -> Config:
     """Read `path`, or else the user's file, or else the system's. With no file, the defaults hold."""
-    usual = (platformdirs.user_config_path(APP) / "config.toml", SYSTEM_CONFIG)
+    own = platformdirs.user_config_path(APP) / "config.toml"
+    usual = (own, SYSTEM_CONFIG) if os.path.lexists(own) else (SYSTEM_CONFIG,)  # HOME may be another user's, and shut
     for candidate in (path,) if path else usual:
         try:
             return _read(candidate)
@@ -161,7 +172,9 @@ def _texts(value: Any) -> list[str]:
 def _inputs(value: Any, folder: Path) -> tuple[str, ...]:
     texts = _texts(value)
     return tuple(
-        f"{each.name}={_path(each.address, folder).absolute()}" if each.kind == "file" else text
+        f"{each.name}={_path(each.address, folder).absolute()}{''.join(text.partition(CHANNEL_MARK)[1:])}"
+        if each.kind == "file"
+        else text
         for text, each in zip(texts, parse_inputs(texts), strict=True)
     )
 

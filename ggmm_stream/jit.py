@@ -30,8 +30,9 @@ class _Cache(FunctionCache):
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         # numba would first import its whole compiler. Finished code needs only the runtime.
         rtsys.initialize(target_context)
+        load = self._load_overload  # outside the `try`: if numba renames it, that must not pass for a damaged file
         try:
-            return self._load_overload(sig, target_context)
+            return load(sig, target_context)
         except Exception:  # unpickling can raise anything
             with suppress(OSError):
                 self.flush()

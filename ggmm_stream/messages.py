@@ -5,9 +5,10 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any, Literal, get_args, get_origin
+from typing import Any, Literal, get_args
 
 import msgpack
+import msgspec
 
 from ggmm_stream.errors import GgmmError
 
@@ -93,16 +94,20 @@ def decode(frames: Sequence[bytes]) -> Message:
     if body.get("version") != VERSION:
         raise MessageError(f"the message is not of format {VERSION}; install the same release on both sides")
 
-    values: dict[str, Any] = {name: _checked(name, body.get(name), types) for name, types in _FIELDS[kind].items()}
-    if kind is Health:
-        if values["state"] not in get_args(State):
-            values["state"] = "down"
-        return Health(**values)
-    if values["status"] not in get_args(Status) or (values["status"] == "identified" and not values["speaker"]):
-        values["status"] = "unknown"
-    if values["status"] != "identified":
-        values["speaker"] = None
-    return Decision(**values)
+    if kind is Health and body.get("state") not in get_args(State):
+        body["state"] = "down"
+    if kind is Decision and not (body.get("status") == "identified" and body.get("speaker")):
+        is_nameless = body.get("status") in ("too_short", "no_speech")
+        body |= {"speaker": None, "status": body["status"] if is_nameless else "unknown"}
+    try:
+        message = msgspec.convert(body, kind)
+    except msgspec.ValidationError as error:
+        raise MessageError(f"the message is malformed: {error}") from error
+    for name in _FIELDS[kind]:
+        value = getattr(message, name)
+        if any(_plain(number) is not number for number in (value.values() if isinstance(value, dict) else [value])):
+            raise MessageError(f"the message's {name} is not a finite number")
+    return message
 
 
 def _to_map(message: Message) -> dict[str, Any]:
@@ -117,24 +122,8 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-def _checked(name: str, value: Any, types: tuple[type, ...]) -> Any:
-    if type(value) is int and float in types:  # other languages write 2.0 as 2
-        return float(value)
-    if type(value) not in types or _plain(value) is not value:
-        raise MessageError(f"the message's `{name}` is missing or of the wrong type")
-    if type(value) is dict:
-        return {_checked(name, key, (str,)): _checked(name, score, (float,)) for key, score in value.items()}
-    return value
-
-
-def _wire_types(annotation: Any) -> tuple[type, ...]:
-    if get_origin(annotation) is Literal:
-        return (str,)
-    return tuple(get_origin(choice) or choice for choice in get_args(annotation) or [annotation])
-
-
 _KINDS: dict[bytes, type[Message]] = {b"decision": Decision, b"health": Health}
-_FIELDS = {kind: {field.name: _wire_types(field.type) for field in fields(kind)} for kind in _KINDS.values()}
+_FIELDS = {kind: [field.name for field in fields(kind)] for kind in _KINDS.values()}
 _JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 # Controls and line breaks that json leaves raw, and the lone surrogates of a file name that is not UTF-8.
 _UNPRINTABLE = re.compile(r"[\x7f-\x9f\u2028\u2029\ud800-\udfff]")

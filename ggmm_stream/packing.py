@@ -1,30 +1,44 @@
-"""Models as msgpack: nested maps of numbers, text and arrays. Nothing is pickled."""
+"""Models and caches as safetensors: nested maps of numbers and arrays, with a version. Nothing is pickled."""
 
+from collections.abc import Iterator, Mapping
 from dataclasses import fields, is_dataclass
 from typing import Any
 
-import msgpack
 import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError
+
+VERSION = 2  # raise it when the layout changes, or the meaning of a score in a way that no constant shows
 
 
-def pack(value: Any) -> bytes:
+def pack(tree: Any) -> bytes:
     """Dataclasses come back from `unpack` as maps of their fields."""
-    return bytes(msgpack.packb(value, default=_plain))
+    return bytes(safetensors.numpy.save(dict(_leaves(tree)) | {"version": np.array(VERSION)}))
 
 
-def unpack(data: bytes) -> Any:
-    return msgpack.unpackb(data, object_hook=_array_or_map)
+def unpack(data: bytes) -> dict[str, Any]:
+    """Raise ValueError unless `pack` of this version wrote the data."""
+    try:
+        leaves = safetensors.numpy.load(data)
+    except SafetensorError as error:
+        raise ValueError("it is damaged") from error
+    if leaves.pop("version", None) != VERSION:
+        raise ValueError("another release made it")
+    tree: dict[str, Any] = {}
+    for path, array in leaves.items():
+        *branches, name = path.split("/")
+        node = tree
+        for branch in branches:
+            node = node.setdefault(branch, {})
+        node[name] = array if array.ndim else array.item()
+    return tree
 
 
-def _plain(value: Any) -> Any:
-    if is_dataclass(value):
-        return {field.name: getattr(value, field.name) for field in fields(value)}
-    if isinstance(value, np.generic):
-        return value.item()
-    return {"dtype": value.dtype.str, "shape": value.shape, "bytes": value.tobytes()}
-
-
-def _array_or_map(entries: dict[str, Any]) -> Any:
-    if "dtype" in entries:
-        return np.frombuffer(bytearray(entries["bytes"]), entries["dtype"]).reshape(entries["shape"])
-    return entries
+def _leaves(tree: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[str, np.ndarray]]:
+    if is_dataclass(tree):
+        tree = {field.name: getattr(tree, field.name) for field in fields(tree)}
+    if isinstance(tree, Mapping):
+        for name, branch in tree.items():
+            yield from _leaves(branch, (*path, name))
+    else:
+        yield "/".join(path), np.asarray(tree, order="C")

@@ -63,12 +63,11 @@ def pytest_collection_modifyitems(config, items):
 
 @pytest.fixture(scope="session")
 def enrolled_once(tmp_path_factory):
-    from ggmm_stream.scoring.speech import find_speech
     from ggmm_stream.speakers.gallery import Gallery
 
     path = tmp_path_factory.mktemp("enrolled") / "gallery"
     for voice in voices.MEMBERS:
-        Gallery(path).store(voice, [find_speech(voices.samples(voices.enrolment(voice))).samples], "new")
+        Gallery(path).store(voice, [voices.samples(voices.enrolment(voice))], "new")
     return path
 
 

@@ -1,16 +1,18 @@
 import os
+import sys
 from dataclasses import fields
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.command import ggmm
+from support import programs
+from support.command import ggmm, run
 
 from ggmm_stream import config as settings
-from ggmm_stream.audio.inputs import MAX_INPUTS, parse_input, parse_inputs
 from ggmm_stream.config import Config, load_config
 from ggmm_stream.errors import GgmmError
+from ggmm_stream.sources.spec import MAX_INPUTS, parse_input, parse_inputs
 
 KEYS = [each.name for each in fields(Config)]
 
@@ -162,3 +164,35 @@ def test_the_default_socket_is_in_a_folder_of_the_users_own(monkeypatch):
     monkeypatch.setenv("XDG_RUNTIME_DIR", "/no/session")
     assert Config().endpoint == f"ipc://{os.environ['XDG_STATE_HOME']}/ggmm-stream/pub.sock"
     assert Config(publish=["tcp://*:5555"]).endpoint == "tcp://127.0.0.1:5555"
+
+
+def test_another_users_shut_home_does_not_hide_the_systems_file(tmp_path):
+    programs.require("setpriv")
+    programs.require_root()
+    (home := tmp_path / "home").mkdir(mode=0)
+    (tmp_path / "system.toml").write_text("rate = 8000")
+    code = "import sys, ggmm_stream.config as c; c.SYSTEM_CONFIG = c.Path(sys.argv[1]); print(c.load_config().rate)"
+    as_any_user = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
+    env = os.environ | {"XDG_CONFIG_HOME": str(home / ".config")}
+    assert run(*as_any_user, sys.executable, "-c", code, tmp_path / "system.toml", env=env).stdout == "8000\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("mic#channel=2", ("mic", "", 2)),
+        ("door=mic:USB #1#channel=6", ("door", "USB #1", 6)),
+        ("http://gate.example/a#mulaw#channel=1", ("gate.example", "http://gate.example/a#mulaw", 1)),
+        ("take #2.wav", ("take #2", "take #2.wav", None)),
+    ],
+)
+def test_an_input_may_end_in_a_channel(text, expected):
+    parsed = parse_input(text)
+    assert (parsed.name, parsed.address, parsed.channel) == expected
+    assert parse_inputs(Config(inputs=(text,)).inputs)[0].channel == parsed.channel
+
+
+@pytest.mark.parametrize("text", ["mic#channel=0", "mic#channel=left", "-#channel=1"])
+def test_a_channel_that_cannot_be_is_refused(text):
+    with pytest.raises(GgmmError, match="counts from 1"):
+        parse_input(text)

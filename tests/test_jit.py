@@ -1,9 +1,13 @@
 """The kernels' cache saves time, and its loss or damage costs nothing else."""
 
+import inspect
 import os
 import sys
 
+import numba
 import pytest
+from numba.core import caching
+from numba.core.runtime import rtsys
 from support.command import run
 
 PROGRAM = """
@@ -50,3 +54,11 @@ def test_kernels_run_when_the_cache_can_be_neither_read_nor_replaced(start, tmp_
     index.unlink()
     index.mkdir()
     assert start()[0] == "6 compiled"
+
+
+def test_numba_still_has_the_private_names_that_the_cache_rests_on():
+    """If this fails, mend jit.py before raising numba's version in pyproject.toml."""
+    compiled = numba.njit(lambda: 1)
+    assert isinstance(compiled._cache, caching.NullCache)
+    assert list(inspect.signature(caching.FunctionCache._load_overload).parameters) == ["self", "sig", "target_context"]
+    assert callable(rtsys.initialize)

@@ -12,7 +12,7 @@ import zmq
 from support.command import COMMAND, ggmm
 from support.daemon import PATIENCE_S, Daemon
 
-from ggmm_stream.scoring.background import load_model
+from ggmm_stream.scoring.model_files import SHIPPED
 from timing.measure import Row, command_cpu, race, seconds_of, within
 from timing.stage import ENROLMENT, VISIT, WINDOW
 
@@ -71,9 +71,9 @@ def first_run(stage):
 
 
 def size(stage):
-    megabytes = sum(path.stat().st_size for path in load_model().folder.glob("*.msgpack")) / 1e6
+    megabytes = sum(path.stat().st_size for path in SHIPPED.glob("*.safetensors")) / 1e6
     beside = f"CAM++: {stage.embedding_model.stat().st_size / 1e6:.0f} MB" if stage.embedding_model else ""
-    yield Row("Shipped model", f"{megabytes:.1f} MB", beside, "10 MB", megabytes <= 10)
+    yield Row("Shipped model", f"{megabytes:.1f} MB", beside, "6 MB", megabytes <= 6)
 
 
 def _ready_after(stage, gallery, **env):

@@ -14,7 +14,8 @@ from support.daemon import Daemon, free_endpoint, pcm
 from support.virtual_mic import VirtualMic
 
 from ggmm_stream.audio import RATE
-from ggmm_stream.bridges import framing
+from ggmm_stream.sources import framing
+from ggmm_stream.speakers.record import Record
 from timing.measure import Row, ms, process_cpu, within
 from timing.stage import WINDOW
 
@@ -91,7 +92,7 @@ def follow(stage):
     gallery, waits = stage.crowd("followed", 100, stage.size.voices), []
     with _on_standard_input(gallery, "--scores") as daemon:
         for number in range(stage.size.repeats):
-            gallery.store(name := f"newcomer {number}", [stage.enrolment(0)])
+            gallery.store_record(name := f"newcomer {number}", Record.of([stage.enrolment(0)]))
             stored, scored = time.monotonic(), {}
             while name not in scored:
                 assert time.monotonic() < stored + 60, "the newcomer was never scored"

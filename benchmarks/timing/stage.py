@@ -12,7 +12,8 @@ from scipy import signal
 from support import voices
 
 from ggmm_stream import Config, Gallery, Roster
-from ggmm_stream.audio import RATE, decoding
+from ggmm_stream.audio import RATE
+from ggmm_stream.audio.folders import folder_tree
 from ggmm_stream.speakers.names import folder_of
 from timing.measure import command_cpu
 from timing.peers import CamPlusPlus, Mixtures
@@ -55,7 +56,7 @@ class Stage:
         if not self._speakers:
             people = [[voices.enrolment(voice), voices.speech(voice)] for voice in voices.VOICES]
         else:
-            people = [paths for paths in decoding.folder_tree(self._speakers).values() if len(paths) > 1]
+            people = [paths for paths in folder_tree(self._speakers).values() if len(paths) > 1]
             assert len(people) > 1, "--speakers needs at least two people with two recordings each"
         n_strangers = min(self.size.visitors, max(1, len(people) // 3))
         return people[:-n_strangers], people[-n_strangers:]

@@ -15,9 +15,9 @@ from llvmlite import binding as llvm
 from support.command import run
 
 from ggmm_stream import Gallery, Roster
+from ggmm_stream.extractors import supervector
 from ggmm_stream.features import mel
 from ggmm_stream.mixture import kernels
-from ggmm_stream.scoring import voiceprint
 from timing.measure import Row, ms
 from timing.windows import speech_cost, window_cost
 
@@ -28,7 +28,7 @@ HOT_KERNELS = {
     kernels.mean_gradients: GG_TERM,
     kernels._quick_log_joint: GG_TERM,
     kernels.log_joint: GG_TERM,
-    voiceprint._dots: PRODUCTS,
+    supervector._dots: PRODUCTS,
     mel._tapered_frames: PRODUCTS,
     mel._filtered_power: PRODUCTS,
 }

@@ -7,8 +7,8 @@ import numpy as np
 
 from ggmm_stream import Config, Identifier, Roster
 from ggmm_stream.audio import RATE
-from ggmm_stream.recognition import engine
-from ggmm_stream.scoring import paper
+from ggmm_stream.extractors import paper
+from ggmm_stream.scoring import model
 from timing.measure import Row, ms, race, seconds_of
 from timing.peers import COEFFICIENTS, COMPONENTS
 
@@ -51,7 +51,12 @@ def paper_method(stage):
     with (
         patch.object(paper, "paper_features", partial(paper.paper_features, n_cepstra=COEFFICIENTS, n_deltas=0)),
         patch.object(paper, "fit_speaker", partial(paper.fit_speaker, max_components=COMPONENTS, min_gain=0)),
-        patch.object(engine, "Paper", lambda everyone: paper.Paper(everyone.marginal(COEFFICIENTS))),
+        patch.object(
+            model,
+            "PaperExtractor",
+            lambda band, all_voices: paper.PaperExtractor(band, all_voices.marginal(COEFFICIENTS)),
+        ),
+        patch.object(model, "_loaded", model._loaded.__wrapped__),  # keeps this model out of the cache
     ):
         small_s = cost("paper-small")
     yield race(f"The paper's method, {COMPONENTS} x {COEFFICIENTS}", small_s, SKLEARN, stage.mixtures_s, 10)

@@ -1,3 +1,3 @@
-"""Where samples come from: sources, the ring buffer and file decoding."""
+"""Samples: decoding files, mixing channels, and the ring buffer between threads."""
 
 RATE = 16_000  # samples per second of all audio past the sources

@@ -1,4 +1,4 @@
-"""One run of audio on its way from a capture thread to the thread that judges it."""
+"""One run of audio on its way, through a ring buffer, from a capture thread to the thread that scores it."""
 
 import threading
 import time
@@ -7,18 +7,84 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ggmm_stream.audio.clock import CaptureClock
-from ggmm_stream.audio.ring import Ring
-
 RING_S = 4  # a window being filled, and one more for a reader that is behind
+MAX_LAG_S = 2.0  # audio older than this on arrival is a backlog
+DRIFT = 1.02  # lets the estimate catch up with a sound card whose clock runs slow
+SETTLE_S = 0.5
+CATCH_UP_S = 0.2  # a backlog shrinks by more than this in SETTLE_S
+
+
+class Ring:
+    """Keeps the newest `capacity` samples and counts the rest. Its owner does the locking."""
+
+    def __init__(self, capacity: int) -> None:
+        self.capacity = capacity
+        self.dropped = 0
+        self._memory = np.empty(capacity, np.float32)
+        self._start = self._end = 0  # counted from the first sample ever kept
+
+    def __len__(self) -> int:
+        return self._end - self._start
+
+    def write(self, samples: np.ndarray) -> None:
+        overflow = max(0, len(self) + len(samples) - self.capacity)
+        kept = samples[-self.capacity :]
+        self.dropped += overflow
+        self._start += overflow
+        self._end += len(samples)
+        at = (self._end - len(kept)) % self.capacity
+        fits = self.capacity - at
+        self._memory[at : at + len(kept)] = kept[:fits]
+        if len(kept) > fits:
+            self._memory[: len(kept) - fits] = kept[fits:]
+
+    def read(self) -> np.ndarray:
+        """Remove and return everything, oldest first."""
+        at, count = self._start % self.capacity, len(self)
+        self._start = self._end
+        first = self._memory[at : at + count]
+        return np.concatenate((first, self._memory[: count - len(first)]))
+
+    def discard(self) -> None:
+        self.dropped += len(self)
+        self._start = self._end
+
+
+class CaptureClock:
+    """Tells when audio was captured, by comparing the samples received with the time gone by.
+
+    After a stall, a sound server or a network delivers the backlog in a burst with no sign that it is old.
+    If no burst comes, the audio was lost instead, and what arrives is current.
+    """
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.captured = float("inf")  # monotonic time of the newest sample
+        self._late: tuple[float, float] | None = None  # when the lag was last noted, and its size
+
+    def advance(self, seconds: float, now: float) -> bool:
+        """Account for `seconds` of audio arriving `now`, and say whether they are current."""
+        self.captured = min(now, self.captured + seconds * DRIFT)
+        lag = now - self.captured
+        if lag <= MAX_LAG_S:
+            self._late = None
+            return True
+        since, earlier_lag = self._late = self._late or (now, lag)
+        if now - since >= SETTLE_S:
+            stalled_again = now - since > MAX_LAG_S
+            if not stalled_again and lag > earlier_lag - CATCH_UP_S:
+                self.captured = now
+            self._late = (now, lag) if self.captured < now else None
+        return False
 
 
 @dataclass(frozen=True)
 class Chunk:
     samples: np.ndarray
     gap_s: float | None  # what was discarded just before; None if the audio is unbroken
-    end_s: float  # the last sample's place in the stream
-    captured: float  # and its monotonic time
+    paused: bool  # the audio stops here for a while, so the remainder is due
     last: bool
 
 
@@ -26,17 +92,25 @@ class Stream:
     """When the ring is full, a live stream drops its oldest audio and any other makes the writer wait."""
 
     def __init__(
-        self, name: str, rate: int, live: bool, on_due: Callable[["Stream"], None], on_drop: Callable[[float], None]
+        self,
+        name: str,
+        rate: int,
+        live: bool,
+        on_due: Callable[["Stream"], None],
+        on_drop: Callable[[float, bool], None],
     ) -> None:
+        """`on_drop` is told the seconds discarded, and whether that was because the daemon fell behind."""
         self.name, self.rate, self.live = name, rate, live
         self.heard = time.monotonic()  # when audio last arrived
+        self.due_since = self.heard  # when the reader was last told
         self._on_due, self._on_drop = on_due, on_drop
         self._ring = Ring(RING_S * rate)
         self._clock = CaptureClock()
         self._room = threading.Condition(threading.Lock())
-        self._written = self._taken = 0
+        self._written = self._taken = self._paused_at = 0
+        self._taken_at = self.heard  # when the last sample that was taken had been captured
         self._wanted: int | None = 1  # None while the reader has been told
-        self._broken = self._closed = False
+        self._broken = self._paused = self._closed = False
 
     def write(self, samples: np.ndarray) -> None:
         """Add mono samples: float in [-1, 1], or int16."""
@@ -54,10 +128,18 @@ class Stream:
     def interrupt(self) -> None:
         """Mark a break in the signal. Audio not yet judged is discarded, and evidence starts afresh."""
         with self._room:
-            self._on_drop(len(self._ring) / self.rate)
+            self._on_drop(len(self._ring) / self.rate, False)
             self._ring.discard()
             self._clock.reset()
             self._broken = self._written > 0
+
+    def pause(self) -> None:
+        """Have everything so far judged, and wait until the reader has it. What follows starts afresh."""
+        with self._room:
+            if self._written > self._paused_at:
+                self._paused, self._paused_at = True, self._written
+                self._tell_reader()
+                self._room.wait_for(lambda: not self._paused)
 
     def close(self) -> None:
         """End the stream. What remains is judged, and then the stream is forgotten."""
@@ -71,10 +153,15 @@ class Stream:
             samples = self._ring.read()
             missed = self._written - len(samples) - self._taken
             gap_s = missed / self.rate if missed or self._broken else None
-            self._taken, self._broken = self._written, False
+            paused, self._taken, self._broken, self._paused = self._paused, self._written, False, False
             self._room.notify()
-            captured = min(self._clock.captured, self.heard)
-            return Chunk(samples, gap_s, self._written / self.rate, captured, self._closed)
+            self._taken_at = min(self._clock.captured, self.heard)
+            return Chunk(samples, gap_s, paused, self._closed)
+
+    def time_of(self, place_s: float) -> float:
+        """Return the Unix time at which a place in the last chunk was captured."""
+        age_s = time.monotonic() - self._taken_at + self.live * max(0.0, self._taken / self.rate - place_s)
+        return time.time() - age_s  # the wall clock is read anew each time, since it may step and a sound card drifts
 
     def call_at(self, count: int) -> None:
         """Have `on_due` called once, when `count` samples wait: the reader wakes once a window."""
@@ -91,10 +178,10 @@ class Stream:
         if self.live and not current:
             self._ring.discard()
         if self._ring.dropped > dropped:
-            self._on_drop((self._ring.dropped - dropped) / self.rate)
+            self._on_drop((self._ring.dropped - dropped) / self.rate, True)
         self._tell_reader()
 
     def _tell_reader(self) -> None:
-        if self._wanted is not None and (self._closed or len(self._ring) >= self._wanted):
-            self._wanted = None
+        if self._wanted is not None and (self._closed or self._paused or len(self._ring) >= self._wanted):
+            self._wanted, self.due_since = None, time.monotonic()
             self._on_due(self)

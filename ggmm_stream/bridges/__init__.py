@@ -1,1 +1,1 @@
-"""Asterisk and MQTT."""
+"""Subscribers that pass decisions on to other systems: Asterisk and MQTT."""

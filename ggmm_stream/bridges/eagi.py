@@ -10,15 +10,16 @@ import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import urlsplit
 
-from ggmm_stream.audio.inputs import parse_input, parse_inputs
-from ggmm_stream.bridges import framing
 from ggmm_stream.client import Notice, Subscriber
-from ggmm_stream.config import Config
-from ggmm_stream.errors import GgmmError
+from ggmm_stream.config import Config, load_config
+from ggmm_stream.errors import GgmmError, describe
 from ggmm_stream.messages import Decision, Health
+from ggmm_stream.sources import framing
+from ggmm_stream.sources.spec import parse_input, parse_inputs
 
 AUDIO_FD = 3
 USUAL_INPUT = "audiosocket://127.0.0.1:9092"
@@ -28,9 +29,13 @@ REMAINDER_S = 0.5  # the wait, after the deadline, for the decision on the last 
 POLL_S = 0.02
 TELLING = ("no_speech", "too_short", "unknown", "identified")  # least first
 
-Subscribe = Callable[[str | None], Subscriber]  # given the source to keep to
+Subscribe = Callable[[Config, str | None], Subscriber]  # given the source to keep to
 
 log = logging.getLogger(__name__)
+
+
+class NoAnswer(GgmmError):
+    """The daemon is absent or unwell. The dialplan goes on without a name."""
 
 
 class Channel:
@@ -47,8 +52,12 @@ class Channel:
         return self._ask(f"GET VARIABLE {name}").partition("(")[2].removesuffix(")")
 
     def set(self, name: str, value: str) -> None:
-        escaped = " ".join(value.splitlines()).replace("\\", "\\\\").replace('"', '\\"')
-        self._ask(f'SET VARIABLE {name} "{escaped}"')
+        self._ask(f"SET VARIABLE {name} {_quoted(value)}")
+
+    def explain(self, failure: str) -> None:
+        """Asterisk throws standard error away. This reaches its console, and the dialplan can log the variable."""
+        self.set("SPEAKER_ERROR", failure)
+        self._ask(f"VERBOSE {_quoted(f'ggmm-stream: {failure}')} 1")
 
     def _ask(self, command: str) -> str:
         """Once Asterisk has stopped serving us, every reply is empty."""
@@ -57,11 +66,26 @@ class Channel:
         return self._replies.readline().decode(errors="replace").strip()
 
 
-def identify_caller(channel: Channel, config: Config, timeout: float, daemon: str | None, subscribe: Subscribe) -> None:
-    """Set SPEAKER, SPEAKER_SCORE and SPEAKER_STATUS. Whatever goes wrong, no earlier name is left standing."""
+def identify_caller(
+    channel: Channel, settings: Path | None, timeout: float, daemon: str | None, subscribe: Subscribe
+) -> None:
+    """Set the SPEAKER variables. Whatever goes wrong, no earlier name is left standing, and Asterisk is told why."""
     hung_up = threading.Event()
     signal.signal(signal.SIGHUP, lambda *_: hung_up.set())
     _report(channel, "unavailable")
+    channel.set("SPEAKER_ERROR", "")
+    try:
+        _listen(channel, load_config(settings), timeout, daemon, subscribe, hung_up)
+    except Exception as error:
+        channel.explain(_with_remedy(describe(error)))
+        if not isinstance(error, NoAnswer):
+            raise
+        log.warning("%s", error)
+
+
+def _listen(
+    channel: Channel, config: Config, timeout: float, daemon: str | None, subscribe: Subscribe, hung_up: threading.Event
+) -> None:
     if not channel.has_audio:
         raise GgmmError("Asterisk sends no audio to this program; start it with EAGI(), not AGI()")
     audio_format = channel.get("EAGI_AUDIO_FORMAT") or "slin"
@@ -69,17 +93,26 @@ def identify_caller(channel: Channel, config: Config, timeout: float, daemon: st
         raise GgmmError(f"EAGI_AUDIO_FORMAT is {audio_format!r}; leave it unset, or set it to slin16")
     source, address = _find_input(config, daemon)
     try:
-        with subscribe(source) as subscriber, socket.create_connection(address, SOCKET_TIMEOUT_S) as connection:
+        with subscribe(config, source) as subscriber, socket.create_connection(address, SOCKET_TIMEOUT_S) as connection:
             decision = _forward(connection, subscriber, FORMATS[audio_format], timeout, hung_up)
     except OSError as error:
-        log.warning("no answer from the daemon at %s:%d: %s", *address, error)
-        return
+        raise NoAnswer(f"no answer from the daemon at {address[0]}:{address[1]}: {error}") from error
     if hung_up.is_set():
         _report(channel, "hangup")
     elif decision:
         _report(channel, decision.status, decision.speaker, decision.score)
     else:
         _report(channel, "no_speech")
+
+
+def _quoted(text: str) -> str:
+    return '"' + " ".join(text.splitlines()).replace("\\", "\\\\").replace('"', '\\"') + '"'
+
+
+def _with_remedy(failure: str) -> str:
+    if "Permission denied" in failure or "may not open" in failure:
+        return f"{failure}. If Asterisk was started with -G or rungroup, it has lost its other groups"
+    return failure
 
 
 def _report(channel: Channel, status: str, speaker: str | None = None, score: float | None = None) -> None:
@@ -133,5 +166,5 @@ def _forward(
                 if best.speaker:
                     return best
     if sent and best is None and not hung_up.is_set():
-        raise TimeoutError(f"no decision arrived from {subscriber.endpoint}")
+        raise TimeoutError("no decision arrived" if subscriber.alive() else subscriber.explain_silence())
     return best

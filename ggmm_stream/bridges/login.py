@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from ggmm_stream.config import is_loopback
 from ggmm_stream.errors import GgmmError
-from ggmm_stream.service.access import is_loopback
 
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 MAX_PASSWORD_LENGTH = 8192  # some brokers take a signed token
@@ -62,6 +62,8 @@ def _tls(ca_file: Path | None, certificate: Path | None) -> ssl.SSLContext:
         context = ssl.create_default_context(cafile=ca_file)
     except OSError as error:
         raise GgmmError(f"{ca_file} holds no readable certificate; give the authority's, in PEM form") from error
+    if ca_file:  # from Python 3.13 the check is strict, and refuses an authority made as Mosquitto's manual says
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     try:
         if certificate:
             context.load_cert_chain(certificate, password="")  # never a prompt: this runs unattended

@@ -7,12 +7,12 @@ import zlib
 from importlib.metadata import version
 from typing import Any
 
-from ggmm_stream.audio.inputs import MAX_NAME_LENGTH
 from ggmm_stream.bridges.broker import OFFLINE, ONLINE, Broker
 from ggmm_stream.bridges.login import Login
 from ggmm_stream.client import Event, Subscriber
 from ggmm_stream.errors import GgmmError
 from ggmm_stream.messages import Decision, Health, to_json
+from ggmm_stream.sources.spec import MAX_NAME_LENGTH
 
 # Home Assistant gives `unknown` and `None` meanings of its own, and the brackets keep these apart from names.
 NO_NAME = {"unknown": "(stranger)", "too_short": "(listening)", "no_speech": "(nobody)"}
@@ -89,7 +89,8 @@ class Bridge:
         when_it_hears = {"availability": [daemon, microphone], "availability_mode": "all"}
         entities: dict[tuple[str, str], dict[str, Any]] = {
             ("sensor", "speaker"): when_it_hears | {"expire_after": SENSOR_EXPIRES_S, "icon": "mdi:account-voice"},
-            ("event", "event"): when_it_hears | {"event_types": ["identified", "unknown"], "name": f"{source} voice"},
+            # No availability: on coming back, an event entity repeats its last event, and automations would run.
+            ("event", "event"): {"event_types": ["identified", "unknown"], "name": f"{source} voice"},
             ("sensor", "health"): {
                 "availability": [daemon],
                 "expire_after": SENSOR_EXPIRES_S,

@@ -3,6 +3,7 @@
 import io
 import logging
 import os
+import signal
 import sys
 from contextlib import suppress
 from importlib import import_module
@@ -19,7 +20,7 @@ COMMANDS = (
     *("demo", "enroll", "speakers", "run", "listen", "identify", "status", "calibrate"),
     *("evaluate", "train-background", "devices", "keygen", "eagi", "mqtt"),
 )
-NEED_NO_SETTINGS = ("demo", "devices", "keygen")  # so a broken or unreadable file does not stop them
+NEED_NO_SETTINGS = ("demo", "devices", "keygen", "eagi")  # a bad file must not stop them; eagi reports it to Asterisk
 
 
 class Commands(click.Group):
@@ -73,5 +74,8 @@ def main(ctx: click.Context, config: Path | None) -> None:
     """Say who is speaking, every 2 s, over ZeroMQ."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # an idle pool spins after each product
     logging.basicConfig(level=logging.INFO, format="%(message)s")
+    for stop in (signal.SIGTERM, signal.SIGHUP):  # unwind, so that temporary copies of speech are erased
+        if signal.getsignal(stop) is signal.SIG_DFL:
+            signal.signal(stop, lambda number, _: sys.exit(128 + number))
     if ctx.meta["needs_settings"]:
         ctx.obj = load_config(config)

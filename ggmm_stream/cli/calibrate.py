@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from ggmm_stream.cli.options import gallery_option
+from ggmm_stream.cli.options import channel_option, gallery_option
 from ggmm_stream.cli.terminal import progress_bar
 from ggmm_stream.config import Config
 from ggmm_stream.errors import GgmmError
@@ -16,19 +16,22 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.option("--members", type=_FOLDER, help="Fresh recordings of enrolled people, to see how often they are missed.")
 @click.option("--site", default="mic", show_default=True, help="The name of the input to calibrate.")
 @click.option("--reset", is_flag=True, help="Go back to the default threshold.")
+@channel_option
 @gallery_option
 @click.pass_obj
-def calibrate(config: Config, strangers: Path | None, members: Path | None, site: str, reset: bool) -> None:
+def calibrate(
+    config: Config, strangers: Path | None, members: Path | None, site: str, reset: bool, channel: int | None
+) -> None:
     """Set one input's threshold from recordings made there.
 
     STRANGERS holds <name>/<recordings> of people who are not enrolled.
     """
     if reset == bool(strangers) or not site:
         raise click.UsageError("give either a folder of strangers or --reset, and a site that is not empty")
-    from ggmm_stream.audio.decoding import folder_tree
+    from ggmm_stream.audio.folders import folder_tree
+    from ggmm_stream.recognition.calibrate import calibrate_site
     from ggmm_stream.recognition.roster import Roster
     from ggmm_stream.speakers.gallery import Gallery
-    from ggmm_stream.training.site import calibrate_site
 
     gallery = Gallery(config.gallery)
     if not strangers:
@@ -37,7 +40,7 @@ def calibrate(config: Config, strangers: Path | None, members: Path | None, site
         return
     people = folder_tree(strangers), folder_tree(members) if members else {}
     with progress_bar("Listening", "people") as progress:
-        outcome = calibrate_site(Roster(gallery, config), site, *people, progress)
+        outcome = calibrate_site(Roster(gallery, config), site, *people, channel, progress)
 
     rows = [("default", outcome.default)] + [("calibrated", outcome.calibrated)] * (outcome.shift is not None)
     click.echo(f"{'Threshold':12}{'Strangers named (95% interval)':40}Members missed")

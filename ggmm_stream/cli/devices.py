@@ -9,7 +9,7 @@ from ggmm_stream.text import printable
 @click.command()
 def devices() -> None:
     """List the microphones, as `run --input` takes them."""
-    from ggmm_stream.audio.microphone import list_microphones
+    from ggmm_stream.sources.microphone import list_microphones
 
     microphones = list_microphones()
     if not microphones:

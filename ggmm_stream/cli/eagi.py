@@ -22,18 +22,19 @@ from ggmm_stream.config import Config
     help="The daemon's input. By default the configured one, or else port 9092 of this machine.",
 )
 @connection_options
-@click.pass_obj
-def eagi(config: Config, timeout: float, daemon: str | None, **connection: Any) -> None:
+@click.pass_context
+def eagi(ctx: click.Context, timeout: float, daemon: str | None, **connection: Any) -> None:
     """Name the caller, from an Asterisk dialplan.
 
-    Start it with EAGI(). It sets SPEAKER, SPEAKER_STATUS and SPEAKER_SCORE.
+    Start it with EAGI(). It sets SPEAKER, SPEAKER_STATUS, SPEAKER_SCORE and SPEAKER_ERROR.
     """
     from ggmm_stream.bridges.eagi import Channel, identify_caller
     from ggmm_stream.client import Subscriber
 
-    def subscribe(source: str | None) -> Subscriber:
+    def subscribe(config: Config, source: str | None) -> Subscriber:
         return Subscriber(source=source, config=config, **connection)
 
     if sys.stdin.isatty():
         raise click.UsageError("Asterisk starts this command, with EAGI(); see docs/voice-dialing.md")
-    identify_caller(Channel(sys.stdin.buffer, sys.stdout.buffer), config, timeout, daemon, subscribe)
+    settings = ctx.find_root().params["config"]
+    identify_caller(Channel(sys.stdin.buffer, sys.stdout.buffer), settings, timeout, daemon, subscribe)

@@ -1,8 +1,6 @@
 import json
 import logging
 import os
-import signal
-import sys
 from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
@@ -10,6 +8,7 @@ from typing import Literal
 
 import click
 
+from ggmm_stream.cli.options import channel_option
 from ggmm_stream.cli.terminal import progress_bar, warn
 from ggmm_stream.config import Config
 from ggmm_stream.errors import GgmmError
@@ -50,6 +49,7 @@ def _page(ctx: click.Context, _: click.Parameter, path: Path | None) -> Path | N
     help="Also write a page with plots.",
 )
 @click.option("--jobs", type=click.IntRange(1, 256), help=f"Processes.  [default: one a core, up to {_MAX_JOBS}]")
+@channel_option
 @click.pass_obj
 def evaluate(
     config: Config,
@@ -61,13 +61,14 @@ def evaluate(
     as_json: bool,
     report: Path | None,
     jobs: int | None,
+    channel: int | None,
 ) -> None:
     """Measure recognition on your own voices, laid out as DIR/<name>/<recordings>."""
     for option, wanted, module in (("--paper", paper, "sklearn"), ("--report", report, "matplotlib")):
         if wanted and not find_spec(module):
             raise GgmmError(f'{option} needs the evaluate extra; in a clone, run: pip install ".[evaluate]"')
 
-    from ggmm_stream.evaluation.bench import enrolled
+    from ggmm_stream.evaluation.experiment import enrolled
     from ggmm_stream.evaluation.product import evaluate_product
     from ggmm_stream.evaluation.split import Split, find_people
     from ggmm_stream.evaluation.tables import as_text
@@ -78,14 +79,11 @@ def evaluate(
 
         measure, config = compare_systems, replace(config, method="adapted", embedding_model=None)
 
-    for stop in (signal.SIGTERM, signal.SIGHUP):  # so that the temporary galleries are erased
-        if signal.getsignal(stop) is signal.SIG_DFL:
-            signal.signal(stop, lambda number, _: sys.exit(128 + number))
-    split = Split(split_by, enroll_seconds or (10 if paper else 20), test_seconds)
+    split = Split(split_by, enroll_seconds or (10 if paper else 20), test_seconds, channel)
     with enrolled(
         find_people(folders), config, split, jobs or min(os.cpu_count() or 1, _MAX_JOBS), progress_bar
-    ) as cast:
-        figures = measure(cast)
+    ) as subjects:
+        figures = measure(subjects)
 
     for problem in figures["problems"]:
         warn(problem)

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ggmm_stream.cli.options import gallery_option
+from ggmm_stream.cli.options import channel_option, gallery_option
 from ggmm_stream.cli.terminal import complain, progress_bar, warn
 from ggmm_stream.config import Config
 from ggmm_stream.errors import GgmmError
@@ -20,9 +20,12 @@ _SCORES_SHOWN = 5
 @click.option("--json", "as_json", is_flag=True, help="Print each decision as a line of JSON.")
 @click.option("--scores", is_flag=True, help="Add the best five scores; with --json, everyone's.")
 @click.option("--site", default="mic", show_default=True, help="The input whose calibration applies.")
+@channel_option
 @gallery_option
 @click.pass_obj
-def identify(config: Config, files: tuple[str, ...], as_json: bool, scores: bool, site: str) -> None:
+def identify(
+    config: Config, files: tuple[str, ...], as_json: bool, scores: bool, site: str, channel: int | None
+) -> None:
     """Say who speaks in each 2 s of some recordings."""
     from ggmm_stream.audio import decoding
     from ggmm_stream.messages import to_json
@@ -48,7 +51,7 @@ def identify(config: Config, files: tuple[str, ...], as_json: bool, scores: bool
     for file in files:
         identifier = Identifier(roster, config=config, source=file, site=site, scores=scores)
         try:
-            for block in decoding.blocks(file):
+            for block in decoding.blocks(file, channel):
                 show(identifier.push(block))
             show(identifier.finish())
         except GgmmError as error:

@@ -16,17 +16,17 @@ from ggmm_stream.config import Config
 @click.pass_obj
 def listen(config: Config, as_json: bool, health: bool, **connection: Any) -> None:
     """Show who is speaking, as the daemon decides it."""
-    from ggmm_stream.bridges import lines
+    from ggmm_stream.cli import listen_lines
     from ggmm_stream.client import Subscriber
 
     if health and not as_json:
         raise click.UsageError("--health goes with --json")
     with Subscriber(config=config, **connection) as subscriber, suppress(KeyboardInterrupt):
         if as_json:
-            lines.print_json(subscriber, health)
+            listen_lines.print_json(subscriber, health)
         elif sys.stdout.isatty():
-            from ggmm_stream.bridges import terminal
+            from ggmm_stream.cli import listen_board
 
-            terminal.watch(subscriber)
+            listen_board.watch(subscriber)
         else:
-            lines.print_text(subscriber)
+            listen_lines.print_text(subscriber)

@@ -9,6 +9,10 @@ import click
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
+channel_option = click.option(
+    "--channel", type=click.IntRange(1, 99), metavar="N", help="Hear only this channel, counting from 1."
+)
+
 
 def gallery_option(command: Command) -> Command:
     """Add `--gallery`, which overrides the `gallery` of the Config that `click.pass_obj` hands over."""

@@ -9,6 +9,7 @@ import click
 from ggmm_stream.cli.options import gallery_option
 from ggmm_stream.cli.terminal import complain, warn
 from ggmm_stream.config import Config
+from ggmm_stream.errors import GgmmError
 
 if TYPE_CHECKING:
     from ggmm_stream.speakers.gallery import Gallery
@@ -72,6 +73,9 @@ def export(config: Config, file: str, names: tuple[str, ...]) -> None:
         raise click.UsageError("an export is binary; give a file name or a pipe")
     with nullcontext(sys.stdout.buffer) if file == "-" else export_file(Path(file)) as out:
         written, problems = export_speakers(_gallery(config), out, names)
+        if problems and file != "-" and Path(file).exists():  # it may hold the only sound copy
+            complain("\n".join(problems))
+            raise GgmmError(f"{file!r} was left as it was; repair from it with import --replace, or choose a new name")
     click.echo(f"Exported {len(written)} of {len(written) + len(problems)} speakers", err=file == "-")
     if problems:
         complain("\n".join(problems))
@@ -93,6 +97,8 @@ def import_(config: Config, file: IO[bytes], replace: bool, mirror: bool) -> Non
         sys.stdout.writelines(f"{verb} {name}\n" for name in names)
     if changes.unchanged:
         print(f"{len(changes.unchanged)} unchanged")
+    if changes.lacking:
+        raise GgmmError(f"the export has no sound speech for {', '.join(map(repr, changes.lacking))}; try an older one")
 
 
 def _gallery(config: Config) -> "Gallery":

@@ -15,8 +15,8 @@ from ggmm_stream.text import printable
 def status(config: Config, as_json: bool, **connection: Any) -> None:
     """Show whether the daemon can hear. Exits with 1 unless every input is ok."""
     from ggmm_stream.client import Subscriber
+    from ggmm_stream.client.status import survey
     from ggmm_stream.messages import to_json
-    from ggmm_stream.service.status import survey
 
     with Subscriber(**connection, config=config) as subscriber:
         inputs = survey(subscriber)

@@ -1,13 +1,15 @@
 """The usable speech in one recording, and what to tell the user about it."""
 
-from collections.abc import Sequence
+from collections import deque
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ggmm_stream.audio import RATE
-from ggmm_stream.scoring.background import Model
-from ggmm_stream.scoring.speech import find_speech
+from ggmm_stream.features.mfcc import TELEPHONE
+from ggmm_stream.features.segmenter import WINDOW_S, segments_of_blocks
+from ggmm_stream.features.vad import Vad
 from ggmm_stream.speakers.record import MAX_SECONDS
 
 CLEAN_DB = 25  # speech this far above the noise is called clean
@@ -26,13 +28,17 @@ class Take:
     shortened: bool = False
 
     @classmethod
-    def of(cls, label: str, recording: np.ndarray, model: Model | None = None) -> "Take":
-        speech = find_speech(recording, model)
-        if not speech.seconds:
-            return cls(label, recording[:0].copy(), 0.0, 0.0, narrowband=False, clipped=False)
-        samples = _amplified(speech.samples)
-        take = cls(label, samples, speech.seconds, speech.snr_db, speech.narrowband, _is_clipped(samples))
-        return take.ending(MAX_SECONDS * RATE)
+    def of(cls, label: str, blocks: Iterable[np.ndarray], vad: Vad) -> "Take":
+        """Keep the last segments of a 16 kHz recording that hold speech. Short pauses stay: they show the noise."""
+        heard = filter(vad.detect, segments_of_blocks(blocks))
+        segments = deque(heard, maxlen=MAX_SECONDS // WINDOW_S + 2)  # a little too much, so that `ending` notices
+        if not segments:
+            return cls(label, np.empty(0, np.float32), 0.0, 0.0, narrowband=False, clipped=False)
+        samples = _amplified(np.concatenate([segment.samples for segment in segments]))
+        seconds = sum(segment.active_s for segment in segments)
+        snr_db = float(np.median([segment.snr_db(segment.band) for segment in segments]))
+        narrowband = 2 * sum(segment.band is TELEPHONE for segment in segments) > len(segments)
+        return cls(label, samples, seconds, snr_db, narrowband, _is_clipped(samples)).ending(MAX_SECONDS * RATE)
 
     def ending(self, length: int) -> "Take":
         """Keep the last `length` samples."""
@@ -64,9 +70,9 @@ def fair_share(lengths: Sequence[int], room: int) -> int:
 
 
 def _amplified(samples: np.ndarray) -> np.ndarray:
-    """Lift a quiet recording clear of 16-bit rounding. A power of two changes nothing else."""
-    _, exponent = np.frexp(np.abs(samples).max())
-    return np.ldexp(samples, max(-int(exponent), 0))
+    """Lift a quiet recording clear of 16-bit rounding, and a loud one back into range."""
+    peak = np.abs(samples).max()
+    return samples if 0.5 <= peak <= 1 else np.ldexp(samples, -int(np.frexp(peak)[1]))  # a power of two is exact
 
 
 def _is_clipped(samples: np.ndarray) -> bool:

@@ -11,9 +11,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import GaussianMixture
 
 from ggmm_stream.evaluation.truncated import Truncated, fit_truncated
+from ggmm_stream.extractors.paper import ITERATIONS, LIMITS, MAX_COMPONENTS, MIN_GAIN, fit_speaker
 from ggmm_stream.mixture.density import Mixture
 from ggmm_stream.mixture.hierarchical import start_from, ward_clusters
-from ggmm_stream.scoring.paper import ITERATIONS, LIMITS, MAX_COMPONENTS, MIN_GAIN, fit_speaker
 
 N_COMPONENTS = 17  # what the hierarchical start chooses on average
 # scikit-learn has no floor, and instead adds this share of the frames' variance to every component's.

@@ -2,20 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
 from ggmm_stream.evaluation import baselines
-from ggmm_stream.evaluation.bench import Bench, Cast
+from ggmm_stream.evaluation.experiment import Experiment, Subjects
 from ggmm_stream.evaluation.measures import Figures, Trials, rate
 from ggmm_stream.evaluation.product import overview
 from ggmm_stream.evaluation.split import Person, cut
-from ggmm_stream.features.cepstra import WIDE
-from ggmm_stream.features.front_end import WINDOW_S, Window, windows_of
+from ggmm_stream.extractors.base import Scorer
+from ggmm_stream.extractors.paper import LIMITS, N_DELTAS, fit_speaker, paper_features
+from ggmm_stream.features.mfcc import WIDE
+from ggmm_stream.features.segmenter import WINDOW_S
 from ggmm_stream.mixture.density import shape_from_ratio
-from ggmm_stream.scoring.paper import LIMITS, N_DELTAS, fit_speaker, paper_features
-from ggmm_stream.scoring.speech import Heard, speech_in
+from ggmm_stream.scoring.speech import Speech
 
 Frames = Sequence[np.ndarray]
 PLOTTED = {"c1": 1, "c4": 4, "c15": 15 + N_DELTAS, "delta c1": 1 + N_DELTAS}  # columns of `paper_features`
@@ -53,19 +54,25 @@ class Material:
     problems: list[str]
     enrolment: np.ndarray
     clips: list[np.ndarray] = field(default_factory=list)  # the frames of each that holds speech
+    mixture_scores: list[np.ndarray] = field(default_factory=list)  # the supervector's, without the network's
     default_scores: list[np.ndarray] = field(default_factory=list)
     n_clips: int = 0
 
 
-def compare_systems(cast: Cast) -> Figures:
-    people: list[Material] = cast.workers.map("Analysing", "people", partial(_gather, cast.bench), cast.people)
+def compare_systems(subjects: Subjects) -> Figures:
+    people: list[Material] = subjects.workers.map(
+        "Analysing", "people", partial(_gather, subjects.experiment), subjects.people
+    )
     default = Trials.of([person.default_scores for person in people])
     enrolments, clips = [person.enrolment for person in people], [clip for person in people for clip in person.clips]
-    scores = cast.workers.map("Comparing", "systems", partial(_score, enrolments, clips), SYSTEMS)
+    scores = subjects.workers.map("Comparing", "systems", partial(_score, enrolments, clips), SYSTEMS)
     rows = [(s.key, s.title, s.published, own) for s, own in zip(SYSTEMS, scores, strict=True)]
-    rows.append(("adapted", "Adapted, the default method", None, default.scores))
+    rows.append(("mixture", "Adapted GG mixture alone", None, np.array([s for p in people for s in p.mixture_scores])))
+    rows.append(("adapted", "The same with the network: the default", None, default.scores))
     trials = {key: Trials(_standardised(own), default.truth) for key, *_, own in rows}
-    return overview(cast, default, sum(p.n_clips for p in people), [text for p in people for text in p.problems]) | {
+    return overview(
+        subjects, default, sum(p.n_clips for p in people), [text for p in people for text in p.problems]
+    ) | {
         "systems": [
             {
                 "key": key,
@@ -83,20 +90,29 @@ def compare_systems(cast: Cast) -> Figures:
     }
 
 
-def _gather(bench: Bench, person: Person) -> Material:
-    model, gallery = bench.engine.model, bench.gallery()
-
-    def frames(window: Window) -> np.ndarray:
-        return paper_features(Heard(window, model.backgrounds[WIDE]))
-
-    speech = speech_in(gallery.recordings(gallery.speaker(person.name)), model)
-    material = Material(person.problems, np.vstack([frames(heard.window) for heard in speech]))
-    for clip in (clip for samples in bench.split.tests(person) for clip in cut(samples, WINDOW_S)):
+def _gather(experiment: Experiment, person: Person) -> Material:
+    vad, extractor = experiment.model.vad, experiment.model.supervectors[WIDE]
+    enrolment = _enrolment(experiment, person.name)
+    material = Material(person.problems, np.vstack([paper_features(part.segment, WIDE) for part in enrolment.parts]))
+    for clip in (clip for samples in experiment.split.tests(person) for clip in cut(samples, WINDOW_S)):
         material.n_clips += 1
-        if (scores := bench.scores(bench.decisions(clip)[0])) is not None:
+        if (scores := experiment.scores(experiment.decisions(clip)[0])) is not None:
+            speech = Speech(vad.speech_in([clip]))
             material.default_scores.append(scores)
-            material.clips.append(frames(windows_of(clip)[0]))
+            material.mixture_scores.append(_mixture_scorer(experiment)(speech.embedding(extractor)))
+            material.clips.append(paper_features(speech.parts[0].segment, WIDE))
     return material
+
+
+def _enrolment(experiment: Experiment, name: str) -> Speech:
+    return Speech(experiment.model.vad.speech_in(experiment.gallery().record(name).recordings()))
+
+
+@cache
+def _mixture_scorer(experiment: Experiment) -> Scorer:
+    extractor = experiment.model.supervectors[WIDE]
+    embeddings = (_enrolment(experiment, name).embedding(extractor) for name in experiment.names)
+    return extractor.scorer([extractor.speaker_model(embedding) for embedding in embeddings])
 
 
 def _score(enrolments: Frames, clips: Frames, system: System) -> np.ndarray:

@@ -6,10 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from ggmm_stream.evaluation.bench import Bench, Cast
+from ggmm_stream.evaluation.experiment import Experiment, Subjects
 from ggmm_stream.evaluation.measures import Figures, Trials, percent, rate
-from ggmm_stream.evaluation.split import VISIT_S, Person, cut
-from ggmm_stream.features.front_end import WINDOW_S
+from ggmm_stream.evaluation.split import Person, cut
+from ggmm_stream.features.segmenter import WINDOW_S
+from ggmm_stream.recognition.turn import VISIT_S
 
 HALVES = ("even", "odd")  # each person is a member of one and a stranger to the other
 
@@ -25,20 +26,22 @@ class Outcome:
     as_stranger: list[set[str]] = field(default_factory=list)
 
 
-def evaluate_product(cast: Cast) -> Figures:
-    bench, names = cast.bench, cast.bench.names
+def evaluate_product(subjects: Subjects) -> Figures:
+    experiment, names = subjects.experiment, subjects.experiment.names
     for half, label in enumerate(HALVES):
-        bench.copy_gallery(label, without=names[1 - half :: 2])
-    outcomes: list[Outcome] = cast.workers.map("Testing", "people", partial(_hear, bench), cast.people)
+        experiment.copy_gallery(label, without=names[1 - half :: 2])
+    outcomes: list[Outcome] = subjects.workers.map("Testing", "people", partial(_hear, experiment), subjects.people)
     trials = Trials.of([[scores for scores in outcome.clips if scores is not None] for outcome in outcomes])
     visits = [(name, given) for name, outcome in zip(names, outcomes, strict=True) for given in outcome.as_member]
     leading = [visit for outcome in outcomes for visit in outcome.leading]
     confusions = Counter(zip(trials.truth[~trials.correct], trials.rivals()[~trials.correct], strict=True))
-    return overview(cast, trials, sum(len(o.clips) for o in outcomes), [p for o in outcomes for p in o.problems]) | {
-        "method": bench.config.method + (" with a second opinion" if bench.config.embedding_model else ""),
+    return overview(
+        subjects, trials, sum(len(o.clips) for o in outcomes), [p for o in outcomes for p in o.problems]
+    ) | {
+        "method": experiment.config.method + (" with a second opinion" if experiment.config.embedding_model else ""),
         "accuracy": rate(trials.correct),
         "equal_error_rate": trials.equal_error_rate(),
-        "false_accept_rate": percent(bench.config.false_accept_rate),
+        "false_accept_rate": percent(experiment.config.false_accept_rate),
         "members_known": rate(name in given for name, given in visits),
         "members_misnamed": rate(bool(given - {name}) for name, given in visits),
         "strangers_named": rate(bool(given) for outcome in outcomes for given in outcome.as_stranger),
@@ -65,30 +68,30 @@ def evaluate_product(cast: Cast) -> Figures:
     }
 
 
-def overview(cast: Cast, trials: Trials, n_clips: int, problems: list[str]) -> Figures:
+def overview(subjects: Subjects, trials: Trials, n_clips: int, problems: list[str]) -> Figures:
     """Return what was tried, and what could not be."""
-    names = cast.bench.names
+    names = subjects.experiment.names
     if untested := [repr(names[place]) for place in np.setdiff1d(range(len(names)), trials.truth)]:
         problems = [*problems, f"{', '.join(untested)}: enrolled, but no speech was left to test"]
     return {
         "people": len(names),
-        "split": asdict(cast.bench.split),
+        "split": asdict(subjects.experiment.split),
         "clips": len(trials.truth),
         "clips_without_speech": n_clips - len(trials.truth),
-        "problems": list(dict.fromkeys(cast.problems + problems)),
+        "problems": list(dict.fromkeys(subjects.problems + problems)),
     }
 
 
-def _hear(bench: Bench, person: Person) -> Outcome:
-    outcome, place = Outcome(person.problems), bench.names.index(person.name)
-    for samples in bench.split.tests(person):
-        outcome.clips += [bench.scores(bench.decisions(clip)[0]) for clip in cut(samples, WINDOW_S)]
+def _hear(experiment: Experiment, person: Person) -> Outcome:
+    outcome, place = Outcome(person.problems), experiment.names.index(person.name)
+    for samples in experiment.split.tests(person):
+        outcome.clips += [experiment.scores(experiment.decisions(clip)[0]) for clip in cut(samples, WINDOW_S)]
         for visit in cut(samples, VISIT_S):
-            running = [bench.scores(decision) for decision in bench.decisions(visit)]
+            running = [experiment.scores(decision) for decision in experiment.decisions(visit)]
             if any(scores is not None for scores in running):
                 outcome.leading.append(_leading(running, place))
                 for names, half in ((outcome.as_member, place % 2), (outcome.as_stranger, 1 - place % 2)):
-                    names.append({d.speaker for d in bench.decisions(visit, HALVES[half]) if d.speaker})
+                    names.append({d.speaker for d in experiment.decisions(visit, HALVES[half]) if d.speaker})
     return outcome
 
 

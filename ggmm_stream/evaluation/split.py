@@ -11,11 +11,12 @@ from typing import Literal
 import numpy as np
 
 from ggmm_stream.audio import RATE, decoding
+from ggmm_stream.audio.folders import folder_tree
 from ggmm_stream.errors import GgmmError
+from ggmm_stream.recognition.turn import VISIT_S
 from ggmm_stream.speakers.names import clean_name
 
 MAX_PEOPLE = 2000  # every test is scored against everyone, and all the scores are kept
-VISIT_S = 10
 
 Session = list[Path]  # one file, or the files of one subfolder
 
@@ -32,7 +33,7 @@ def find_people(folders: Sequence[Path]) -> list[Person]:
     """A name that occurs in several folders is one person."""
     sessions: dict[str, dict[Path, Session]] = defaultdict(lambda: defaultdict(list))
     for folder in folders:
-        for name, paths in decoding.folder_tree(folder).items():
+        for name, paths in folder_tree(folder).items():
             own = sessions[clean_name(name)]
             for path in paths:
                 own[folder / name / path.relative_to(folder / name).parts[0]].append(path)
@@ -46,6 +47,7 @@ class Split:
     by: Literal["recording", "time"]
     enrolment_s: int
     test_s: int  # at most, for each person
+    channel: int | None = None
 
     def enrolment(self, person: Person) -> list[np.ndarray]:
         """Return the audio to enrol, and note in `person` what it used up."""
@@ -56,7 +58,7 @@ class Split:
         recordings: list[np.ndarray] = []
         for session in available:
             if wanted := self.enrolment_s * RATE - sum(map(len, recordings)):
-                recordings.append(_beginning(session, wanted, person.problems))
+                recordings.append(_beginning(session, self.channel, wanted, person.problems))
         person.n_enrolling = len(recordings)
         return [samples for samples in recordings if len(samples)]
 
@@ -65,12 +67,12 @@ class Split:
         left = self.test_s * RATE
         if self.by == "time":
             start = self.enrolment_s * RATE
-            yield _beginning(person.sessions[0], start + left, person.problems)[start:]
+            yield _beginning(person.sessions[0], self.channel, start + left, person.problems)[start:]
             return
         sessions = person.sessions[person.n_enrolling :]
         for done, session in enumerate(sessions):
             if share := min(math.ceil(left / (len(sessions) - done) / (VISIT_S * RATE)) * VISIT_S * RATE, left):
-                yield (samples := _beginning(session, share, person.problems))
+                yield (samples := _beginning(session, self.channel, share, person.problems))
                 left -= len(samples)
 
 
@@ -81,11 +83,11 @@ def cut(samples: np.ndarray, seconds: int) -> list[np.ndarray]:
     return [samples[start : start + length] for start in starts if len(samples)]
 
 
-def _beginning(session: Session, length: int, problems: list[str]) -> np.ndarray:
+def _beginning(session: Session, channel: int | None, length: int, problems: list[str]) -> np.ndarray:
     blocks, total = [np.empty(0, np.float32)], 0
     for path in session:
         try:
-            for block in decoding.blocks(path):
+            for block in decoding.blocks(path, channel):
                 blocks.append(block)
                 if (total := total + len(block)) >= length:
                     return np.concatenate(blocks)[:length]

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+import rich.table
+from rich.console import Console
+
 from ggmm_stream.evaluation.measures import Figures
 from ggmm_stream.evaluation.split import VISIT_S
 
@@ -18,11 +21,15 @@ class Table:
     n_text_columns: int = 1  # the rest hold numbers
 
     def __str__(self) -> str:
-        lines = [self.header, *self.rows]
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        sides = "<" * self.n_text_columns + ">" * (len(widths) - self.n_text_columns)
-        body = ["  ".join(f"{c:{s}{w}}" for c, s, w in zip(line, sides, widths, strict=True)) for line in lines]
-        return "\n".join([self.title, *(f"  {line}".rstrip() for line in body)])
+        grid = rich.table.Table(box=None, padding=(0, 0, 0, 2))
+        for place, heading in enumerate(self.header):
+            grid.add_column(heading, justify="left" if place < self.n_text_columns else "right")
+        for row in self.rows:
+            grid.add_row(*row)
+        console = Console(width=1000, color_system=None, markup=False, emoji=False)
+        with console.capture() as capture:
+            console.print(grid)
+        return "\n".join([self.title, *(line.rstrip() for line in capture.get().splitlines())])
 
 
 def as_text(figures: Figures) -> str:

@@ -1,1 +1,1 @@
-"""From samples to the feature frames of speech."""
+"""From samples to the segments that hold speech, and their features."""

@@ -14,8 +14,10 @@ N_FFT = 512
 N_FILTERS = 64
 PRE_EMPHASIS = 0.97
 SILENCE = 1e-12  # added to every energy, so that exact zeros have a logarithm
+LOWEST_HZ = 40
+HIGHEST_HZ = 7000  # resamplers and codecs roll off above this, each in its own way
 
-_edges = np.linspace(np.log1p(20 / 700), np.log1p(7600 / 700), N_FILTERS + 2)
+_edges = np.linspace(np.log1p(LOWEST_HZ / 700), np.log1p(HIGHEST_HZ / 700), N_FILTERS + 2)
 CENTRES_HZ = 700 * np.expm1(_edges[1:-1])
 
 
@@ -43,10 +45,14 @@ class MelStream:
     """Each frame ends at the newest sample that it covers, so chunking changes nothing."""
 
     def __init__(self) -> None:
-        self._held = np.zeros(FRAME - HOP, np.float32)
+        self._held = np.empty(0, np.float32)
 
     def push(self, samples: np.ndarray) -> np.ndarray:
         """Return the energies, (frames, filters), of the frames that float32 `samples` complete."""
+        if not len(samples):
+            return np.empty((0, N_FILTERS), np.float32)
+        if not len(self._held):  # zeros before an offset would make a click
+            self._held = np.full(FRAME - HOP, samples[0], np.float32)
         samples = np.concatenate([self._held, samples])
         frames = _tapered_frames(samples, _TAPER)
         self._held = samples[len(frames) * HOP :]
@@ -57,10 +63,14 @@ class MelStream:
 @kernel
 def _tapered_frames(samples: np.ndarray, taper: np.ndarray) -> np.ndarray:
     frames = np.empty(((len(samples) - FRAME) // HOP + 1, N_FFT), np.float32)
+    weights = taper / taper.sum()
     for t in range(len(frames)):
         piece, frame = samples[t * HOP :], frames[t]
+        offset = np.float32(0)  # cheap converters add a constant, which would leak into the lowest filters
         for i in range(FRAME):
-            frame[i] = piece[i] * taper[i]
+            offset += piece[i] * weights[i]
+        for i in range(FRAME):
+            frame[i] = (piece[i] - offset) * taper[i]
         frame[FRAME:] = 0
     return frames
 

@@ -1,49 +1,46 @@
 """One person's speech so far. It starts afresh after a pause or a change of voice."""
 
-from ggmm_stream.features.cepstra import TELEPHONE
 from ggmm_stream.features.mel import FRAMES_PER_S
-from ggmm_stream.recognition.engine import Engine
-from ggmm_stream.scoring.calibration import usual_cosine
-from ggmm_stream.scoring.evidence import Evidence
-from ggmm_stream.scoring.speech import Heard
+from ggmm_stream.features.segmenter import WINDOW_S
+from ggmm_stream.features.ubm import SegmentFeatures
+from ggmm_stream.scoring.model import Model
+from ggmm_stream.scoring.speech import Speech
 
-MAX_WINDOWS = 5  # a visit: more would let a similar voice creep up to the threshold
+VISIT_S = 10  # of a turn is scored together: more would let a similar voice creep up to the threshold
+VISIT_SEGMENTS = VISIT_S // WINDOW_S
 PAUSE_S = 1.5
 
 
 class Turn:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, model: Model) -> None:
+        self._model = model
         self.number = 0
-        self.evidence = self.latest = Evidence([])  # all of it, and its last window alone
+        self.speech = self.latest = Speech()  # all of it, and its last segment alone
         self.name: str | None = None  # who was named in it
 
     def end(self) -> None:
         self.number += 1
-        self.evidence, self.name = Evidence([]), None
+        self.speech, self.name = Speech(), None
 
     def restart(self) -> None:
-        """Begin a new turn with the latest window."""
+        """Begin a new turn with the latest segment."""
         self.end()
-        self.evidence = self.latest
+        self.speech = self.latest
 
-    def add(self, heard: Heard) -> None:
-        self.latest = Evidence([heard])
-        if not self.evidence.parts:
-            self.evidence = self.latest
-            return
-        if self.evidence.band is not self.latest.band:  # a dull microphone hovers between the two
-            telephone = self._engine.model.backgrounds[TELEPHONE]
-            self.evidence, self.latest = self.evidence.against(telephone), self.latest.against(telephone)
-        if self._paused_before(heard) or self._voice_changed():
+    def add(self, features: SegmentFeatures) -> None:
+        self.latest = Speech([features])
+        if not self.speech.parts:
+            self.speech = self.latest
+        elif self._paused_before(features) or not self._model.is_one_voice(self.speech, self.latest):
             self.restart()
         else:
-            self.evidence = Evidence([*self.evidence.parts, *self.latest.parts][-MAX_WINDOWS:])
+            self.speech = Speech([*self.speech.parts, features][-VISIT_SEGMENTS:])
 
-    def _paused_before(self, heard: Heard) -> bool:
-        quiet_frames = self.evidence.parts[-1].window.active[::-1].argmax() + heard.window.active.argmax()
+    def hear_latest_in_full(self) -> None:
+        self.latest.parts[0].in_full = True
+        self.latest = Speech(self.latest.parts)
+        self.speech = Speech(self.speech.parts) if len(self.speech.parts) > 1 else self.latest
+
+    def _paused_before(self, features: SegmentFeatures) -> bool:
+        quiet_frames = self.speech.parts[-1].segment.active[::-1].argmax() + features.segment.active.argmax()
         return bool(quiet_frames >= PAUSE_S * FRAMES_PER_S)
-
-    def _voice_changed(self) -> bool:
-        bar = self._engine.calibration(self.evidence).change * usual_cosine(self.evidence.seconds, self.latest.seconds)
-        return bool(self.evidence.voiceprint.cosine(self.latest.voiceprint) < bar)

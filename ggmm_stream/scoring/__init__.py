@@ -1,1 +1,1 @@
-"""From feature frames to calibrated scores."""
+"""From the extractors' statistics to one table of normalised scores."""

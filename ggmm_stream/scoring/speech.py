@@ -1,76 +1,46 @@
-"""Tells speech from the other sounds that rise above the noise: music, animals, machines."""
+"""Speech that is taken to be one person's: a turn so far, a single segment, or an enrolment."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from functools import cached_property, reduce
+from operator import add
 from typing import Any
 
 import numpy as np
 
-from ggmm_stream.features.cepstra import TELEPHONE, Band
-from ggmm_stream.features.front_end import Window, windows_of
-from ggmm_stream.mixture.statistics import Statistics
-from ggmm_stream.scoring.background import Background, Model, load_model
-
-MIN_SOUND_S = 0.25  # less than any word, with its hangover
+from ggmm_stream.extractors.base import Extractor
+from ggmm_stream.features.mfcc import TELEPHONE, WIDE, Band
+from ggmm_stream.features.ubm import SegmentFeatures
 
 
-class Heard:
-    """One window of sound, measured against one band's background."""
-
-    def __init__(self, window: Window, background: Background) -> None:
-        self.window, self.background = window, background
-        self.frames = window.features(background.band)
-        self.statistics = background.align(self.frames)
-        self.noise = window.relative_noise(background.band)
-        self.memo: dict[object, Any] = {}  # what has been worked out from it, by whom
-
-    def is_speech(self) -> bool:
-        return bool(
-            self.background.detector(traits(self.window, self.background.band, self.frames, self.statistics)) > 0
-        )
-
-    def against(self, background: Background) -> "Heard":
-        if background is not self.background and background not in self.memo:
-            self.memo[background] = Heard(self.window, background)
-        return self.memo.get(background, self)
-
-
-def traits(window: Window, band: Band, frames: np.ndarray, statistics: Statistics) -> np.ndarray:
-    """Return what the detector judges by: which sounds occur, how they vary, and how well speech explains them."""
-    average = np.full(len(frames), 1 / len(frames), np.float32)
-    mean = average @ frames
-    spread = np.log(np.maximum(average @ (frames * frames) - mean * mean, 1e-3))
-    overall = [max(statistics.log_likelihood / len(frames), -150), window.active_s, min(window.snr_db(band), 60)]
-    return np.concatenate([np.sqrt(statistics.counts * average[0]), mean, spread, overall], dtype=np.float32)
-
-
-def hear(window: Window, model: Model) -> Heard | None:
-    """Return `window` measured in its own band, or None unless it holds speech."""
-    if window.active_s < MIN_SOUND_S:
-        return None
-    heard = Heard(window, model.backgrounds[window.band])
-    return heard if heard.is_speech() else None
-
-
-def speech_in(recordings: list[np.ndarray], model: Model) -> list[Heard]:
-    return [heard for samples in recordings for window in windows_of(samples) if (heard := hear(window, model))]
-
-
-@dataclass(frozen=True)
 class Speech:
-    samples: np.ndarray  # without the windows that hold no speech; short pauses stay, since they show the noise
-    seconds: float
-    snr_db: float
-    narrowband: bool
+    """Segments whose statistics are added up."""
 
+    def __init__(self, parts: Iterable[SegmentFeatures] = ()) -> None:
+        self.parts = list(parts)
+        self.seconds = sum(part.segment.active_s for part in self.parts)
+        self.in_full = [part for part in self.parts if part.in_full]  # the parts that costly extractors hear
+        self._embeddings: dict[Extractor, Any] = {}
 
-def find_speech(samples: np.ndarray, model: Model | None = None) -> Speech:
-    """Measure the speech in a 16 kHz recording."""
-    windows = [heard.window for heard in speech_in([samples], model or load_model())]
-    if not windows:
-        return Speech(samples[:0], 0.0, 0.0, False)
-    return Speech(
-        np.concatenate([window.samples for window in windows]),
-        sum(window.active_s for window in windows),
-        float(np.median([window.snr_db(window.band) for window in windows])),
-        2 * sum(window.band is TELEPHONE for window in windows) > len(windows),
-    )
+    @cached_property
+    def by_telephone(self) -> float:
+        """The share of it that came over a line."""
+        return sum(part.segment.band is TELEPHONE for part in self.parts) / len(self.parts)
+
+    @property
+    def band(self) -> Band:
+        """The widest band that all of it fills."""
+        return TELEPHONE if self.by_telephone else WIDE
+
+    def noise(self, band: Band) -> np.ndarray:
+        """Return the mean of the segments' `relative_noise`."""
+        segments = (part.segment for part in self.parts)
+        return reduce(add, (each.relative_noise(band) * (each.active_s / self.seconds) for each in segments))
+
+    def embedding(self, extractor: Extractor) -> Any:
+        if extractor not in self._embeddings:
+            parts = self.in_full if extractor.is_costly else self.parts
+            for part in parts:
+                if extractor not in part.extracted:
+                    part.extracted[extractor] = extractor.statistics(part)
+            self._embeddings[extractor] = extractor.embedding(reduce(add, (p.extracted[extractor] for p in parts)))
+        return self._embeddings[extractor]

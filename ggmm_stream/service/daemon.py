@@ -1,4 +1,4 @@
-"""The daemon. Each input has a thread that captures and one that judges; this one watches over them."""
+"""The daemon. Each input has a thread that captures and one that scores; this one watches over them."""
 
 import logging
 import threading
@@ -10,17 +10,17 @@ from itertools import count
 from queue import Empty, SimpleQueue
 from typing import TYPE_CHECKING
 
-from ggmm_stream.audio.feed import Feed, Source
 from ggmm_stream.config import Config
-from ggmm_stream.errors import GgmmError
+from ggmm_stream.errors import GgmmError, describe
 from ggmm_stream.messages import Health, State
-from ggmm_stream.service.capture import describe, keep_capturing
 from ggmm_stream.service.health import Vitals
 from ggmm_stream.service.publisher import Publisher
 from ggmm_stream.service.systemd import notify
+from ggmm_stream.sources.base import InputState, Source
+from ggmm_stream.sources.capture import keep_capturing
 
 if TYPE_CHECKING:
-    from ggmm_stream.service.follower import Follower
+    from ggmm_stream.service.reloader import GalleryReloader
 
 HEALTH_S = 2.0
 HUNG_S = 10.0  # once one window has taken this long, systemd's watchdog is no longer fed
@@ -34,10 +34,12 @@ class Daemon:
         self._config, self._sources = config, sources
         self._wake: SimpleQueue[None] = SimpleQueue()  # unlike an Event, safe in a signal handler
         changed = partial(self._wake.put, None)
-        self._inputs = {name: Vitals(Feed(name, source.live, changed), changed) for name, source in sources.items()}
+        self._inputs = {
+            name: Vitals(InputState(name, source.live, changed), changed) for name, source in sources.items()
+        }
         self._health_seq = {name: count() for name in sources}
         self._told: dict[str, tuple[State, str]] = {name: each.state() for name, each in self._inputs.items()}
-        self._follower: Follower | None = None
+        self._reloader: GalleryReloader | None = None
         self._stopping = threading.Event()
         self._stop_requested = False
         self._failure: Exception | None = None
@@ -62,33 +64,33 @@ class Daemon:
 
     def _start(self) -> None:
         # Imported here, so that the sockets are open and signals are heeded while numba loads.
-        from ggmm_stream.service.follower import Follower
-        from ggmm_stream.service.judge import Judge
+        from ggmm_stream.service.reloader import GalleryReloader
+        from ggmm_stream.service.worker import StreamWorker
 
-        self._follower = Follower(self._config, self._building)
+        self._reloader = GalleryReloader(self._config, self._building)
         for name, vitals in self._inputs.items():
-            judge = Judge(vitals.feed, vitals, self._follower, self._publisher, self._config)
-            self._spawn(f"judge {name}", partial(self._judge, judge.run, vitals))
+            worker = StreamWorker(vitals, self._reloader.roster, self._publisher)
+            self._spawn(f"worker {name}", partial(self._work, worker.run, vitals))
             self._spawn(f"capture {name}", partial(self._capture, self._sources[name], vitals))
         notify("READY=1", "STATUS=listening")
         log.info("publishing on %s", ", ".join(self._config.publish))
-        self._follower.follow(self._stopping)
+        self._reloader.follow(self._stopping)
 
     def _building(self, done: int, total: int) -> None:
-        if not self._follower:
+        if not self._reloader:
             notify(f"EXTEND_TIMEOUT_USEC={BUILD_GRACE_US}", f"STATUS=building model {done} of {total}")
 
     def _capture(self, source: Source, vitals: Vitals) -> None:
-        feed = vitals.feed
+        input_state = vitals.input_state
         try:
-            keep_capturing(source, feed)
+            keep_capturing(source, input_state)
         except Exception as error:
             vitals.end_fault = describe(error)
-        if feed.own_stream and not feed.stopping.is_set():
-            feed.own_stream.close()
-        feed.due.put(None)
+        if input_state.own_stream and not input_state.stopping.is_set():
+            input_state.own_stream.close()
+        input_state.due.put(None)
 
-    def _judge(self, run: Callable[[], None], vitals: Vitals) -> None:
+    def _work(self, run: Callable[[], None], vitals: Vitals) -> None:
         run()
         vitals.ended = True
         self._wake.put(None)
@@ -101,8 +103,10 @@ class Daemon:
             if self._stop_requested or all(each.ended for each in self._inputs.values()):
                 return
             on_time = time.monotonic() >= due
-            for name, vitals in self._inputs.items():
-                if (state := vitals.state()) != self._told[name] or on_time:
+            if on_time:
+                self._publisher.keep_reachable()
+            for name in self._inputs:
+                if (state := self._state(name)) != self._told[name] or on_time:
                     self._report(name, *state)
             if on_time:
                 due = time.monotonic() + HEALTH_S
@@ -110,30 +114,37 @@ class Daemon:
                 if all(each.busy_s < HUNG_S for each in self._inputs.values()):
                     notify("WATCHDOG=1")
 
+    def _state(self, name: str) -> tuple[State, str]:
+        """An input that hears is still not well if nobody can be named. The reloader's problems say why."""
+        state, detail = self._inputs[name].state()
+        if state == "ok" and self._reloader and self._reloader.names_nobody(name):
+            return "down", "nobody can be named"
+        return state, detail
+
     def _shut_down(self) -> None:
         """Waits for no thread: one may be stuck in a driver, and none holds anything to save."""
         notify("STOPPING=1")
         self._stopping.set()
         for name, vitals in self._inputs.items():
             detail = vitals.state()[1] if vitals.ended else "the daemon has stopped"
-            vitals.feed.stopping.set()
+            vitals.input_state.stopping.set()
             self._report(name, "ended", detail)
 
     def _report(self, name: str, state: State, detail: str) -> None:
-        vitals, follower = self._inputs[name], self._follower
+        vitals, reloader = self._inputs[name], self._reloader
         self._told[name] = (state, detail)
         vitals.log_sparingly(state, detail)
-        notes = [*follower.problems(), follower.roster.notice(name)] if follower else []
+        notes = [*reloader.problems(), reloader.roster.notice(name)] if reloader else []
         health = Health(
             run_id=self._publisher.run_id,
             seq=next(self._health_seq[name]),
             source=name,
             time=time.time(),
             state=state,
-            detail="; ".join(filter(None, [detail, vitals.feed.warning, *notes])),
+            detail="; ".join(filter(None, [detail, vitals.input_state.warning, *notes])),
             level_db=vitals.level_db,
-            dropped_s=round(vitals.feed.dropped_s, 3),
-            speakers=len(follower.roster) if follower else 0,
+            dropped_s=round(vitals.input_state.dropped_s, 3),
+            speakers=len(reloader.roster) if reloader else 0,
         )
         self._publisher.send(health)
 

@@ -7,17 +7,19 @@ a crash leaves the old state or the new, and that folder's timestamp tells of ev
 import difflib
 import hashlib
 import json
+import logging
 import os
 import secrets
 import zlib
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO, Literal
 
 import numpy as np
 
+from ggmm_stream.config import load_config
 from ggmm_stream.errors import GgmmError
 from ggmm_stream.speakers.folder import Folder
 from ggmm_stream.speakers.names import FOLDER_PREFIX, clean_name, folder_of, name_of
@@ -32,6 +34,8 @@ _MARKER = "gallery.json"
 _SPEECH = "speech"
 _SCRATCH_FILE, _SCRATCH_FOLDER = ".scratch-file", ".scratch-folder"
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True, slots=True)
 class Speaker:
@@ -44,7 +48,7 @@ class Gallery:
     """Enrolled speakers on disk. A missing folder is an empty gallery, and only writing creates it."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser()
+        self.path = Path(path).expanduser().absolute()  # or a change of directory would empty it
 
     def __contains__(self, name: str) -> bool:
         with self._explained("read"):
@@ -64,12 +68,15 @@ class Gallery:
         return False
 
     def stamp(self) -> Hashable:
-        """Return a value that changes whenever a speaker or a calibration does."""
+        """Return a value that changes whenever a speaker, a calibration or the format does."""
         try:
-            status = self.path.stat()
+            folder = self.path.stat()
         except OSError as error:
             return error.errno
-        return status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+        marker = None
+        with suppress(OSError):  # damage done in place does not show in the folder
+            marker = (self.path / _MARKER).stat().st_ctime_ns
+        return folder.st_ino, folder.st_mtime_ns, folder.st_ctime_ns, marker
 
     def names(self) -> list[str]:
         """Return everyone's name, damaged or not."""
@@ -105,7 +112,7 @@ class Gallery:
             header = Header.read(file)
             if os.fstat(file.fileno()).st_size != file.tell() + header.sample_bytes:
                 raise Damaged("the speech has the wrong length")
-        return Speaker(name, header.sha256, header.seconds)
+        return Speaker(clean_name(name), header.sha256, header.seconds)
 
     def record(self, name: str) -> Record:
         with self._speech(name) as file:
@@ -119,12 +126,14 @@ class Gallery:
         return record.recordings()
 
     def store(self, name: str, recordings: Sequence[np.ndarray], mode: Mode = "new") -> Speaker:
-        """Keep 16 kHz float recordings under a name, with no check of their quality."""
-        if not recordings or not all(len(samples) and np.isfinite(samples).all() for samples in recordings):
-            raise GgmmError(f"the speech for {name!r} is empty or not finite; nothing was stored")
-        return self.store_record(name, Record.of(recordings), mode)
+        """Enrol mono 16 kHz recordings, with the checks of `enroll`. If they are refused, nothing changes."""
+        from ggmm_stream.enrolment.enroller import Enroller  # it builds on this module, and brings numba
 
-    def store_record(self, name: str, record: Record, mode: Mode) -> Speaker:
+        enroller = Enroller(replace(load_config(), gallery=self.path), mode, warn=log.warning)
+        return enroller.enrol_arrays(name, recordings).speaker
+
+    def store_record(self, name: str, record: Record, mode: Mode = "new") -> Speaker:
+        """Write speech that an Enroller has checked, here or where it was exported."""
         name = clean_name(name)
         with self._changing() as top:
             if name not in self:
@@ -211,9 +220,10 @@ class Gallery:
     @contextmanager
     def _speech(self, name: str) -> Iterator[IO[bytes]]:
         try:
-            with (self.path / folder_of(name) / _SPEECH).open("rb") as file:
+            with (self.path / folder_of(clean_name(name)) / _SPEECH).open("rb") as file:
                 yield file
         except (OSError, Damaged) as error:
+            self.enrolled_name(name)  # raises, with a better message, if there is no such speaker
             cause = error.strerror if isinstance(error, OSError) else error
             raise GgmmError(f"speaker {name!r} is damaged ({cause}); enrol them again with --replace") from error
 

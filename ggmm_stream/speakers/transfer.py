@@ -3,12 +3,14 @@
 The file holds no paths, no compression and no models, so an untrusted one has little to work with.
 """
 
+import fcntl
 import hashlib
 import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import IO, Literal
 
@@ -19,6 +21,7 @@ from ggmm_stream.speakers.record import Damaged, Record, json_line, read_json_li
 
 FORMAT = 1
 _MAGIC = b"ggmm-stream speakers\n"
+_SCRATCH_PREFIX, _UNFINISHED = ".export-", "export"
 
 Policy = Literal["new", "replace", "mirror"]
 
@@ -29,6 +32,7 @@ class Changes:
     replaced: list[str]
     removed: list[str]
     unchanged: list[str]
+    lacking: list[str]  # damaged where the export was made, and not sound here either
 
 
 def export_speakers(gallery: Gallery, out: IO[bytes], names: Sequence[str] = ()) -> tuple[list[str], list[str]]:
@@ -61,16 +65,28 @@ def export_file(path: Path) -> Iterator[IO[bytes]]:
     try:
         if path.exists() and not _is_replaceable(path):
             raise GgmmError(f"{str(path)!r} exists and is not an earlier export; choose another name")
-        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".export-") as scratch:
-            unfinished = Path(scratch, "export")
-            unfinished.touch(0o600)
-            with unfinished.open("wb") as file:
+        _clear_abandoned(path.parent)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=_SCRATCH_PREFIX) as scratch:
+            unfinished = Path(scratch, _UNFINISHED)
+            with open(unfinished, "wb", opener=partial(os.open, mode=0o600)) as file:
+                fcntl.flock(file, fcntl.LOCK_EX)
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            unfinished.replace(path)
+                unfinished.replace(path)
     except OSError as error:
         raise GgmmError(f"cannot write {str(path)!r}: {error.strerror}; choose another place") from error
+
+
+def _clear_abandoned(folder: Path) -> None:
+    """Erase the speech that killed exports left. One that is running holds a lock on its file."""
+    for unfinished in folder.glob(f"{_SCRATCH_PREFIX}*/{_UNFINISHED}"):
+        with suppress(OSError):
+            if not unfinished.parent.is_symlink() and _is_replaceable(unfinished) and unfinished.stat().st_size:
+                with unfinished.open("rb") as file:
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    unfinished.unlink()
+                unfinished.parent.rmdir()
 
 
 def import_speakers(gallery: Gallery, source: IO[bytes], policy: Policy = "new") -> Changes:
@@ -100,11 +116,13 @@ def _plan(gallery: Gallery, export: "_Export", policy: Policy) -> Changes:
     offered = {name: record and record.header.sha256 for name, record in export}
     sound = [name for name, revision in offered.items() if revision]
     differing = {name for name in sound if name in present and offered[name] != _revision(gallery, name)}
+    lacking = [name for name, revision in offered.items() if not (revision or _revision(gallery, name))]
     changes = Changes(
         added=[name for name in sound if name not in present],
         replaced=sorted(differing),
         removed=sorted(present - offered.keys()) if policy == "mirror" else [],
-        unchanged=sorted(present & offered.keys() - differing),
+        unchanged=sorted(present & offered.keys() - differing - set(lacking)),
+        lacking=lacking,
     )
     if differing and policy == "new":
         others = f" (as are {len(differing) - 1} more)" if len(differing) > 1 else ""

@@ -1,10 +1,10 @@
-"""Finds the directions of a voiceprint that tell little of the voice."""
+"""Finds the directions of a supervector that tell little of the voice."""
 
 import numpy as np
 
-from ggmm_stream.features.cepstra import Band
+from ggmm_stream.extractors.supervector import Metric, Rows, direction
+from ggmm_stream.features.mfcc import Band
 from ggmm_stream.mixture.statistics import Statistics
-from ggmm_stream.scoring.voiceprint import Metric, Rows, direction
 
 N_NUISANCE, NUISANCE_POWER = 112, 0.35  # in which one voice moves from site to site and from word to word
 N_COMMON, COMMON_POWER = 32, 0.5  # which whole groups share, such as sex and age

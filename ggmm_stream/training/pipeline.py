@@ -3,36 +3,39 @@
 import logging
 import math
 import multiprocessing
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ggmm_stream.features.cepstra import BANDS, Band
+from ggmm_stream.extractors.base import Arrays
+from ggmm_stream.extractors.network import Backend, Network
+from ggmm_stream.extractors.paper import fit_speaker, paper_features
+from ggmm_stream.extractors.second_opinion import Embedder
+from ggmm_stream.features.mfcc import BANDS, Band
 from ggmm_stream.packing import pack, unpack
-from ggmm_stream.scoring.adapted import Adapted
-from ggmm_stream.scoring.background import Background, load_model, part_path
-from ggmm_stream.scoring.embedder import Embedder
-from ggmm_stream.scoring.methods import Method
-from ggmm_stream.scoring.paper import Paper, fit_speaker, paper_features
-from ggmm_stream.scoring.second_opinion import SecondOpinion
-from ggmm_stream.scoring.speech import Heard
-from ggmm_stream.training.background import train_background
-from ggmm_stream.training.calibration import fit_calibration
+from ggmm_stream.scoring.model import Background
+from ggmm_stream.scoring.model_files import ModelFiles
+from ggmm_stream.training.augmentation import AugmentedCorpus
+from ggmm_stream.training.cohort import fit_backend
 from ggmm_stream.training.corpus import Corpus
-from ggmm_stream.training.scenes import Stage
-from ggmm_stream.training.studio import Studio
+from ggmm_stream.training.normalisation import fit_norm
+from ggmm_stream.training.trials import TrialSimulator
+from ggmm_stream.training.ubm import train_background
 
 log = logging.getLogger(__name__)
 
 # Small and large scenes for each calibration: fewer where a speaker costs more.
-SCENES = {"adapted": (192, 4), "paper": (48, 1), "second-opinion": (32, 1)}
-FULL_CAST = 400  # held-out speakers; fewer get fewer scenes
+SCENES = {"adapted": (200, 4), "paper": (50, 1), "second-opinion": (40, 1)}
+ENOUGH_HELD_OUT = 400  # speakers; fewer get fewer scenes
 CENTRE_VOICES = 200
 EVERYONE_FRAMES = 50_000
+
+Build = Callable[[Band, np.random.Generator], Any]
 
 
 @dataclass(frozen=True)
@@ -41,56 +44,78 @@ class Recipe:
     seed: int
     n_components: int
     embedding_model: Path | None
-
-    def build(self, part: str, corpus: Corpus, band: Band) -> dict[str, Any]:
-        rng = np.random.default_rng([self.seed, *f"{part} {band.name}".encode()])
-        if part == "background":
-            built = train_background(corpus, band, rng, self.n_components)
-            return {"mixture": built.mixture, "detector": built.detector, "metric": built.metric}
-        model = load_model(self.output)
-        method, stored = self._method(part, corpus, model.backgrounds[band], rng)
-        log.info("%s: calibrating %s on %d held-out speakers", band.name, part, len(corpus.held_out))
-        counts = (math.ceil(count * min(len(corpus.held_out) / FULL_CAST, 1)) for count in SCENES[part])
-        scenes = list(Stage(corpus, model.backgrounds[band], method, rng).scenes(*counts))
-        return stored | {"background": model.checksum, "calibration": fit_calibration(scenes, rng)}
-
-    def _method(
-        self, part: str, corpus: Corpus, background: Background, rng: np.random.Generator
-    ) -> tuple[Method, dict]:
-        """Return the method to calibrate, and what must be stored beside its calibration."""
-        if part == "paper":
-            studio = Studio(corpus, background.band, rng)
-            frames = studio.frames(EVERYONE_FRAMES, lambda window: paper_features(Heard(window, background)))
-            everyone = fit_speaker(frames)
-            return Paper(everyone), {"everyone": everyone}
-        if part == "second-opinion":
-            assert self.embedding_model
-            embedder = Embedder(self.embedding_model)
-            voices = corpus.voices[:: -(-len(corpus.voices) // CENTRE_VOICES)]
-            centre = np.mean([embedder(voice.excerpt(2, 0.5)) for voice in voices], axis=0)
-            return SecondOpinion(embedder, centre), {"signature": embedder.signature, "centre": centre}
-        return Adapted(), {}
+    teacher: Path | None
+    n_examples: int  # that the network is trained on
+    refine: bool  # whether it starts from the shipped one
 
 
 def train(folder: Path, recipe: Recipe, parts: Sequence[str]) -> None:
-    """Build `parts` in order, with a process for each band."""
+    """Build `parts` in order."""
     recipe.output.mkdir(parents=True, exist_ok=True)
+    files = ModelFiles(recipe.output)
     log.info("reading %s", folder)
     global _corpus
     _corpus = Corpus.read(folder)
+    if not (recipe.teacher or files.path("network").exists()):
+        files.write("network", ModelFiles().read("network"))
     for part in parts:
-        with ProcessPoolExecutor(len(BANDS), multiprocessing.get_context("fork")) as pool:
-            builds = {band.name: pool.submit(_build, recipe, part, index) for index, band in enumerate(BANDS)}
-            data = pack({name: unpack(build.result()) for name, build in builds.items()})
-        path = part_path(recipe.output, part)
-        scratch = path.with_suffix(".partial")
-        scratch.write_bytes(data)
-        scratch.replace(path)
-        log.info("wrote %s", path)
+        if part == "network":
+            layers = unpack(pack(_train_network(recipe)))
+            files.write(part, _for_each_band(partial(_fit_backend, layers), recipe.seed, part) | {"layers": layers})
+        elif part == "background":
+            files.write(part, _for_each_band(partial(_train_background, recipe), recipe.seed, part))
+        else:
+            files.write(
+                part,
+                _for_each_band(partial(_calibrate, recipe, part), recipe.seed, part) | {"basis": files.basis(part)},
+            )
+        log.info("wrote %s", files.path(part))
 
 
 _corpus: Corpus  # inherited by the forked workers, which spares sending them gigabytes
 
 
-def _build(recipe: Recipe, part: str, band_index: int) -> bytes:
-    return pack(recipe.build(part, _corpus, BANDS[band_index]))
+def _for_each_band(build: Build, seed: int, part: str) -> Arrays:
+    with ProcessPoolExecutor(len(BANDS), multiprocessing.get_context("fork")) as pool:
+        builds = {band.name: pool.submit(_packed, build, seed, part, index) for index, band in enumerate(BANDS)}
+        return {name: unpack(future.result()) for name, future in builds.items()}
+
+
+def _packed(build: Build, seed: int, part: str, band_index: int) -> bytes:
+    band = BANDS[band_index]
+    return pack(build(band, np.random.default_rng([seed, *f"{part} {band.name}".encode()])))
+
+
+def _train_background(recipe: Recipe, band: Band, rng: np.random.Generator) -> Arrays:
+    return train_background(_corpus, band, rng, recipe.n_components)
+
+
+def _train_network(recipe: Recipe) -> Arrays:
+    from ggmm_stream.training.distillation.loop import distil  # only this needs PyTorch
+
+    assert recipe.teacher
+    start = ModelFiles().read("network")["layers"] if recipe.refine else None
+    return distil(_corpus, recipe.teacher, recipe.output, n_examples=recipe.n_examples, seed=recipe.seed, start=start)
+
+
+def _fit_backend(layers: Arrays, band: Band, rng: np.random.Generator) -> Backend:
+    return fit_backend(_corpus, Network(layers), band, rng)
+
+
+def _calibrate(recipe: Recipe, method: str, band: Band, rng: np.random.Generator) -> Arrays:
+    """Return what a method's file holds for one band: what its extractors need, and the normalisation."""
+    stored, embedder = {}, None
+    if method == "paper":
+        frames = AugmentedCorpus(_corpus, band, rng).frames(EVERYONE_FRAMES, lambda each: paper_features(each, band))
+        stored = unpack(pack({"everyone": fit_speaker(frames)}))
+    if method == "second-opinion":
+        assert recipe.embedding_model
+        embedder = Embedder(recipe.embedding_model)
+        voices = _corpus.voices[:: -(-len(_corpus.voices) // CENTRE_VOICES)]
+        centre = np.mean([embedder(voice.excerpt(2, 0.5), band) for voice in voices], axis=0)
+        stored = {"signature": embedder.signature, "centre": centre}
+    log.info("%s: calibrating %s on %d held-out speakers", band.name, method, len(_corpus.held_out))
+    background = Background(ModelFiles(recipe.output))
+    simulator = TrialSimulator(_corpus, background.vad, background.fusion(method, band, stored, embedder), rng)
+    counts = (math.ceil(count * min(len(_corpus.held_out) / ENOUGH_HELD_OUT, 1)) for count in SCENES[method])
+    return stored | {"norm": fit_norm(list(simulator.scenes(*counts)), rng)}

@@ -14,7 +14,9 @@ from support import programs, voices
 from support.command import run
 
 from ggmm_stream.audio import RATE, decoding
+from ggmm_stream.audio.folders import folder_tree
 from ggmm_stream.errors import GgmmError
+from ggmm_stream.training import acoustics
 
 
 @pytest.fixture
@@ -58,6 +60,10 @@ def test_every_depth_and_rate_gives_the_same_samples(speech, tmp_path, rate, dep
         ("call.al", "-ar 8000"),
         ("call.sln", "-ar 8000 -f s16le"),
         ("call.g722", ""),
+        ("call.ulaw", "-ar 8000 -f mulaw"),
+        ("call.alaw", "-ar 8000 -f alaw"),
+        ("call.sln16", "-f s16le"),
+        ("deep.wav", "-c:a pcm_s64le"),
         ("m4a-in-disguise.wav", "-f ipod"),
         ("mp3-without-extension", "-f mp3"),
     ],
@@ -78,6 +84,65 @@ def test_dead_and_inverted_channels_do_not_cancel_the_speech(speech, tmp_path, g
     decoded = decoding.read(tmp_path / "a.wav")
     assert likeness(decoded, speech) > 0.99
     assert decoded.std() > 0.45 * speech.std()
+
+
+@pytest.fixture
+def other_voice():
+    return voices.samples(voices.speech("cori"))[: 9 * RATE]
+
+
+@pytest.mark.parametrize("playback", [0, 5])
+def test_an_arrays_playback_channel_is_left_out_with_a_word(speech, other_voice, tmp_path, caplog, playback):
+    channels = [0.2 * np.roll(speech, 3 * number) for number in range(5)]
+    channels.insert(playback, other_voice)
+    soundfile.write(tmp_path / "a.wav", np.column_stack(channels), RATE)
+    assert likeness(np.concatenate([*decoding.blocks(tmp_path / "a.wav", one_sound=True)]), speech) > 0.97
+    assert "different sounds" in caplog.text
+    assert likeness(decoding.read(tmp_path / "a.wav", playback + 1), other_voice) > 0.99
+
+
+def test_two_sides_of_a_call_are_never_averaged_silently(speech, other_voice, tmp_path, caplog):
+    soundfile.write(path := tmp_path / "call.wav", np.column_stack([speech, other_voice]), RATE)
+    decoding.read(path)
+    assert "are averaged; --channel" in caplog.text
+    with pytest.raises(GgmmError, match="choose one with --channel"):
+        list(decoding.blocks(path, one_sound=True))
+    with pytest.raises(GgmmError, match=r"call.wav' has no channel 3, only 2"):
+        decoding.read(path, 3)
+
+
+def test_two_microphones_in_one_room_are_one_sound(speech, tmp_path, caplog):
+    rng = np.random.default_rng(0)
+    channels = [acoustics.convolve(speech, acoustics.room(rng)) + rng.normal(0, 3e-3, len(speech)) for _ in range(2)]
+    soundfile.write(tmp_path / "a.wav", np.column_stack(channels) / 4, RATE)
+    assert likeness(decoding.read(tmp_path / "a.wav"), channels[0]) > 0.95
+    assert not caplog.text
+
+
+def test_comfort_noise_is_a_pause_and_not_damage(speech, wav, caplog):
+    programs.require("sox")
+    soundfile.write(wav, np.r_[speech[: 4 * RATE], np.zeros(3 * RATE), speech[4 * RATE :]], RATE)
+    run("sox", wav, "-r", 8000, "-C", 7, "-t", "amr-nb", wav.with_name("memo.amr"))
+    assert len(decoding.read(wav.with_name("memo.amr"))) == pytest.approx(12 * RATE, abs=0.3 * RATE)
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("kind", ["aac", "m4a"])
+def test_a_few_bad_packets_cost_only_themselves(speech, wav, kind):
+    programs.require("ffmpeg")
+    run("ffmpeg", "-i", wav, path := wav.with_suffix(f".{kind}"))
+    sound, rng = path.read_bytes(), np.random.default_rng(0)
+    for place in rng.integers(len(sound) // 10, len(sound) * 8 // 10, 40):
+        path.write_bytes(sound[:place] + rng.bytes(200) + sound[place + 200 :])
+        assert len(decoding.read(path)) > 0.9 * len(speech)
+
+
+def test_a_length_that_the_container_only_claims_does_not_count(speech, tmp_path):
+    soundfile.write(path := tmp_path / "a.flac", speech, RATE)
+    data = bytearray(path.read_bytes())
+    data[22] = 0x7F  # the top byte of the number of samples
+    path.write_bytes(data)
+    assert len(decoding.read(path)) == len(speech)
 
 
 def test_floats_out_of_range_are_tamed(speech, tmp_path):
@@ -145,7 +210,9 @@ def test_a_bad_file_is_named_with_its_cause_on_one_line(tmp_path):
     (tmp_path / "folder").mkdir()
     soundfile.write(tmp_path / "header.wav", [], RATE)
     soundfile.write(tmp_path / "slow.wav", np.zeros(99), 10)
+    soundfile.write(tmp_path / "big.wav", np.zeros(999), RATE, endian="BIG")
     causes = {
+        "big.wav": "big-endian",
         "empty.wav": "is empty",
         "notes\n\x1b.mp3": "not audio",
         "folder": "Is a directory",
@@ -197,12 +264,16 @@ def test_a_long_file_streams_in_constant_memory_but_is_not_read_whole(tmp_path):
         tracemalloc.stop()
 
 
-def test_a_folder_tree_leaves_out_what_systems_and_people_put_beside_recordings(tmp_path):
-    wanted = ["ann/a.wav", "ann/day 2/b.MP3", "bob/c"]
-    for name in [*wanted, "ann/.DS_Store", "ann/._a.wav", "ann/a.TXT", "ann/Thumbs.db", ".git/x", "__MACOSX/y", "z.md"]:
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).touch()
-    paths = [tmp_path / name for name in wanted]
-    assert decoding.folder_tree(tmp_path) == {"ann": paths[:2], "bob": paths[2:]}
+def test_a_folder_tree_leaves_out_what_systems_and_people_put_beside_recordings(tmp_path, wav, caplog):
+    top, wanted = tmp_path / "people", ["ann/a.wav", "ann/day 2/b.MP3", "bob/c"]
+    hidden = ["ann/.DS_Store", "ann/._a.wav", "ann/a.TXT", "ann/Thumbs.db", "ann/@eaDir/a.wav", ".git/x", "__MACOSX/y"]
+    named = ["ann/a.srt", "ann/notes.docx", "ann/Icon\r", "ann/a.wav:Zone.Identifier", "bob/dictation.dss"]
+    for name in [*wanted, *hidden, *named, "lost+found/1", "z.md"]:
+        (top / name).parent.mkdir(parents=True, exist_ok=True)
+        (top / name).write_text("hello\n")
+    wav.replace(top / "bob/c")
+    paths = [top / name for name in wanted]
+    assert folder_tree(top) == {"ann": paths[:2], "bob": paths[2:]}
+    assert all(repr(name[4:]) in caplog.text for name in named)
     with pytest.raises(GgmmError, match="<name>/<recordings>"):
-        decoding.folder_tree(tmp_path / "bob")
+        folder_tree(top / "bob")

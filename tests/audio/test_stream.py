@@ -5,10 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ggmm_stream.audio.clock import MAX_LAG_S, CaptureClock
-from ggmm_stream.audio.feed import Feed
-from ggmm_stream.audio.ring import Ring
-from ggmm_stream.audio.stream import RING_S
+from ggmm_stream.audio.stream import MAX_LAG_S, RING_S, CaptureClock, Ring
+from ggmm_stream.sources.base import InputState
 
 RATE = 100
 
@@ -28,24 +26,25 @@ def test_the_ring_keeps_the_newest_samples_and_counts_the_rest(capacity, steps):
 
 
 def test_a_live_stream_drops_its_oldest_audio_and_says_so():
-    feed = Feed("door")
-    stream = feed.stream(RATE)
+    input_state = InputState("door")
+    stream = input_state.stream(RATE)
     stream.write(np.arange(10 * RATE, dtype=np.float32))
     chunk = stream.take()
     assert chunk.samples.tolist() == list(range((10 - RING_S) * RATE, 10 * RATE))
-    assert (chunk.gap_s, chunk.end_s, feed.dropped_s) == (10 - RING_S, 10, 10 - RING_S)
+    assert (chunk.gap_s, input_state.dropped_s) == (10 - RING_S, 10 - RING_S)
+    assert stream.time_of(10) - stream.time_of(7) == pytest.approx(3, abs=0.5)
     stream.write(np.full(RATE, -32768, np.int16))
     chunk = stream.take()
-    assert (chunk.gap_s, chunk.end_s, set(chunk.samples)) == (None, 11, {-1})
+    assert (chunk.gap_s, set(chunk.samples)) == (None, {-1})
 
 
 def test_any_other_stream_waits_and_loses_nothing():
-    feed, sent, chunks = Feed("file", live=False), np.arange(100 * RATE, dtype=np.float32), []
-    stream = feed.stream(RATE)
+    input_state, sent, chunks = InputState("file", live=False), np.arange(100 * RATE, dtype=np.float32), []
+    stream = input_state.stream(RATE)
     writer = threading.Thread(target=lambda: (stream.write(sent), stream.close()))
     writer.start()
     while not (chunks and chunks[-1].last):
-        chunks.append(feed.due.get(timeout=30).take())
+        chunks.append(input_state.due.get(timeout=30).take())
         stream.call_at(2 * RATE)
     writer.join()
     assert np.array_equal(np.concatenate([chunk.samples for chunk in chunks]), sent)
@@ -53,17 +52,29 @@ def test_any_other_stream_waits_and_loses_nothing():
 
 
 def test_the_reader_is_woken_once_a_window_and_told_of_a_break():
-    feed = Feed("door")
-    stream = feed.stream(RATE)
+    input_state = InputState("door")
+    stream = input_state.stream(RATE)
     stream.call_at(2 * RATE)
     woken = []
     for _ in range(3):
         stream.write(np.ones(RATE, np.float32))
-        woken.append(feed.due.qsize())
+        woken.append(input_state.due.qsize())
     assert woken == [0, 1, 1]
     stream.take()
     stream.interrupt()
     assert stream.take().gap_s == 0
+
+
+def test_a_paused_pipe_has_its_remainder_judged_once():
+    input_state = InputState("pipe", live=False)
+    stream = input_state.stream(RATE)
+    stream.call_at(2 * RATE)
+    stream.write(np.ones(RATE, np.float32))
+    writer = threading.Thread(target=lambda: (stream.pause(), stream.pause()))
+    writer.start()
+    chunk = input_state.due.get(timeout=30).take()
+    writer.join()
+    assert (len(chunk.samples), chunk.paused, input_state.dropped_s) == (RATE, True, 0)
 
 
 def arrivals(clock, start, step, count):

@@ -10,11 +10,18 @@ from support.asterisk import free_port, run_eagi
 from support.scripted import PATIENCE_S, Scripted
 from support.speaking import configure
 
-from ggmm_stream.bridges.framing import Parser
+from ggmm_stream.sources.framing import Parser
 
-EARLIER = {"SPEAKER": "earlier", "SPEAKER_STATUS": "identified", "SPEAKER_SCORE": "9.00"}
+EARLIER = {"SPEAKER": "earlier", "SPEAKER_STATUS": "identified", "SPEAKER_SCORE": "9.00", "SPEAKER_ERROR": "old"}
 UNAVAILABLE = {"SPEAKER": "", "SPEAKER_STATUS": "unavailable", "SPEAKER_SCORE": ""}
 AUDIO = bytes(range(256)) * 25
+
+
+def reason(variables):
+    """Why there is no answer, as both the dialplan and Asterisk's console are told."""
+    assert UNAVAILABLE.items() <= variables.items()
+    assert variables["console"] == f"ggmm-stream: {variables['SPEAKER_ERROR']}"
+    return variables["SPEAKER_ERROR"]
 
 
 @contextmanager
@@ -53,7 +60,7 @@ def test_it_returns_as_soon_as_its_own_call_is_named_and_quotes_the_name():
     variables = {"EAGI_AUDIO_FORMAT": "slin16"}
     with answering(answer) as (args, frames):
         assert run_eagi([*args, 600], AUDIO, variables, rate=16000) == (0, "")
-    assert [variables[key] for key in EARLIER] == [name, "identified", "12.00"]
+    assert [variables[key] for key in EARLIER] == [name, "identified", "12.00", ""]
     assert frames[1] == (0x12, AUDIO[:640])
 
 
@@ -65,7 +72,7 @@ def test_at_the_deadline_a_stranger_stays_unknown_though_silence_follows():
     variables = dict(EARLIER)
     with answering(answer) as (args, frames):
         run_eagi([*args, 3], AUDIO, variables)
-    assert variables == {"SPEAKER": "", "SPEAKER_STATUS": "unknown", "SPEAKER_SCORE": "1.00"}
+    assert variables == {"SPEAKER": "", "SPEAKER_STATUS": "unknown", "SPEAKER_SCORE": "1.00", "SPEAKER_ERROR": ""}
     assert b"".join(payload for kind, payload in frames if kind == 0x10) == AUDIO and frames[-1] == (0x00, b"")
 
 
@@ -73,7 +80,7 @@ def test_a_hang_up_ends_it():
     variables = dict(EARLIER)
     with answering(lambda *_: None) as (args, _):
         assert run_eagi([*args, 600], AUDIO, variables, hang_up=True)[0] == 0
-    assert variables == UNAVAILABLE | {"SPEAKER_STATUS": "hangup"}
+    assert variables == UNAVAILABLE | {"SPEAKER_STATUS": "hangup", "SPEAKER_ERROR": ""}
 
 
 @pytest.mark.parametrize(
@@ -88,15 +95,20 @@ def test_a_hang_up_ends_it():
 def test_a_failing_daemon_names_nobody(answer, timeout, cause):
     variables = dict(EARLIER)
     with answering(answer) as (args, _):
-        assert cause in run_eagi([*args, timeout], AUDIO, variables)[1]
-    assert variables == UNAVAILABLE
+        run_eagi([*args, timeout], AUDIO, variables)
+    assert cause in reason(variables)
 
 
 def test_with_no_daemon_it_does_not_wait_and_clears_an_earlier_name():
     variables = dict(EARLIER)
     args = ["eagi", "--input", f"audiosocket://127.0.0.1:{free_port()}", "--timeout", 600]
-    status, log = run_eagi(args, AUDIO, variables)
-    assert (status, variables) == (0, UNAVAILABLE) and "refused" in log
+    assert run_eagi(args, AUDIO, variables)[0] == 0 and "refused" in reason(variables)
+
+
+def test_settings_that_cannot_be_read_are_explained_to_asterisk(tmp_path):
+    variables = dict(EARLIER)
+    assert run_eagi(["--config", tmp_path / "absent.toml", "eagi"], AUDIO, variables)[0] == 1
+    assert "absent.toml: No such file" in reason(variables)
 
 
 @pytest.mark.parametrize(
@@ -106,4 +118,4 @@ def test_a_mistake_in_the_dialplan_is_named_and_clears_an_earlier_name(enhanced,
     variables = EARLIER | {"EAGI_AUDIO_FORMAT": audio_format}
     args = ["eagi", "--input", f"audiosocket://127.0.0.1:{free_port()}"]
     status, log = run_eagi(args, AUDIO, variables, enhanced=enhanced)
-    assert status == 1 and cause in log and variables["SPEAKER"] == ""
+    assert status == 1 and cause in log and cause in reason(variables)

@@ -4,6 +4,8 @@ import getpass
 import json
 import re
 import signal
+import socket
+import ssl
 import time
 from contextlib import ExitStack
 from pathlib import Path
@@ -39,14 +41,16 @@ class Mosquitto(ExitStack):
         super().__init__()
         self.plain, self.tls, self.mutual = free_port(), free_port(), free_port()
         request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=hall"
-        run(*request.split(), "-addext", "subjectAltName=DNS:localhost", "-keyout", "key.pem", "-out", "ca.pem")
-        Path("client.pem").write_text(Path("ca.pem").read_text() + Path("key.pem").read_text())
+        run(*request.replace("hall", "authority").split(), "-keyout", "ca.key", "-out", "ca.pem")  # with no key usage
+        signed = "-CA ca.pem -CAkey ca.key -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:FALSE"
+        run(*request.split(), *signed.split(), "-keyout", "key.pem", "-out", "hall.pem")
+        Path("client.pem").write_text(Path("hall.pem").read_text() + Path("key.pem").read_text())
         Path("mqtt-password").write_text(f"\ufeff{PASSWORD}\r\n", "utf-8")
         Path("access").write_text(ACCESS)
         Path("passwords").touch(0o600)
         for user in ("hall", "watcher"):
             run("mosquitto_passwd", "-b", "passwords", user, PASSWORD)
-        tls = "certfile ca.pem\nkeyfile key.pem\ncafile ca.pem\n"
+        tls = "certfile hall.pem\nkeyfile key.pem\ncafile ca.pem\n"
         Path("mosquitto.conf").write_text(
             f"user {getpass.getuser()}\npassword_file passwords\nacl_file access\npersistence false\n"
             f"listener {self.plain} 127.0.0.1\nlistener {self.tls} 127.0.0.1\n{tls}"
@@ -126,6 +130,9 @@ def test_the_manuals_command_is_discovered_over_tls_and_retains_no_decision(brok
             ("unknown", None),
         ]
 
+        automation = pages.block_with("docs/mqtt.md", "triggers:")
+        assert set(re.findall(r"attributes\.(\w+)", automation)) <= events[0].keys()
+
         latecomer = broker.watch()
         until(lambda: latecomer.on(f"{ROOT}/mic/health"))
         retained = [each for each in latecomer.messages if each.retain]
@@ -134,7 +141,8 @@ def test_the_manuals_command_is_discovered_over_tls_and_retains_no_decision(brok
         assert len({config["unique_id"] for config in configs}) == 3
         for config in configs:
             assert config["name"] and config["device"]["identifiers"] and watcher.on(config["state_topic"])
-            assert all(watcher.on(each["topic"])[-1] == "online" for each in config["availability"])
+            assert all(watcher.on(each["topic"])[-1] == "online" for each in config.get("availability", []))
+            assert ("availability" in config) != ("event_types" in config)  # an event that came back would be replayed
 
         latecomer.client.publish("homeassistant/status", "online")
         until(lambda: len(latecomer.on("homeassistant/+/+/+/config")) == 6, "discovery after Home Assistant's birth")
@@ -201,6 +209,24 @@ def test_a_wrong_password_or_an_untrusted_broker_ends_it(broker):
     ]:
         result = ggmm("mqtt", f"mqtts://hall@{host}:{broker.tls}", "--name", "hall", *options, check=False)
         assert result.returncode == 1 and cause in result.stderr and "Traceback" not in result.stderr
+
+
+def test_a_home_made_authority_passes_the_strict_checks_of_newer_pythons(broker, monkeypatch):
+    def strict_context(**options):
+        context = default_context(**options)
+        context.verify_flags |= ssl.VERIFY_X509_STRICT
+        return context
+
+    def shake_hands(context):
+        with socket.create_connection(("127.0.0.1", broker.tls)) as plain:
+            context.wrap_socket(plain, server_hostname="localhost").close()
+
+    broker.start()
+    default_context = ssl.create_default_context
+    monkeypatch.setattr(ssl, "create_default_context", strict_context)
+    with pytest.raises(ssl.SSLCertVerificationError, match="key usage"):
+        shake_hands(strict_context(cafile="ca.pem"))
+    shake_hands(parse_login("mqtts://localhost", None, Path("ca.pem"), None, False).tls)
 
 
 def test_a_client_certificate_logs_in(broker):

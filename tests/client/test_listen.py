@@ -11,7 +11,7 @@ from support.command import COMMAND
 from support.scripted import PATIENCE_S, Program, Scripted, until
 
 from ggmm_stream import Subscriber
-from ggmm_stream.bridges.terminal import Board
+from ggmm_stream.cli.listen_board import Board
 
 
 def test_json_has_only_decisions_on_standard_output_and_ctrl_c_ends_it_quietly(tmp_path):

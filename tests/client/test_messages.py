@@ -59,7 +59,7 @@ def test_a_later_release_may_add_fields_and_states_but_not_change_the_format():
 
 @pytest.mark.parametrize("value", [None, "now", float("nan"), True, [1.0]])
 def test_a_decision_without_a_real_time_is_refused(value):
-    with pytest.raises(MessageError, match="`time`"):
+    with pytest.raises(MessageError, match="time"):
         decode(changed(decision("ann"), time=value))
 
 

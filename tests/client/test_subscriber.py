@@ -9,7 +9,7 @@ from support.scripted import PATIENCE_S, Scripted, until
 
 from ggmm_stream import Decision, GgmmError, Subscriber
 from ggmm_stream.client import Notice
-from ggmm_stream.service.keys import create_keys, read_keys
+from ggmm_stream.keys import create_keys, read_keys
 
 
 def next_notice(subscriber):

@@ -6,15 +6,15 @@ import soxr
 from hypothesis import given
 from hypothesis import strategies as st
 from support import voices
+from support.scenes import model
 
 from ggmm_stream.audio import RATE
 from ggmm_stream.enrolment import live
 from ggmm_stream.enrolment.takes import Take, fair_share
-from ggmm_stream.scoring.background import load_model
 
 
 def faults(samples):
-    return [fault.split(";")[0] for fault in Take.of("a", samples.astype(np.float32)).faults()]
+    return [fault.split(";")[0] for fault in Take.of("a", [samples.astype(np.float32)], model().vad).faults()]
 
 
 @pytest.mark.parametrize("voice", voices.VOICES)
@@ -29,7 +29,7 @@ def test_each_fault_is_told_apart(voice):
 
 def test_a_quiet_recording_is_lifted_before_it_is_rounded():
     clean = voices.samples(voices.enrolment("john"))
-    assert 0.5 <= np.abs(Take.of("a", clean / 100).samples).max() < 1
+    assert 0.5 <= np.abs(Take.of("a", [clean / 100], model().vad).samples).max() < 1
 
 
 @given(st.lists(st.integers(1, 500), min_size=1, max_size=20), st.integers(20, 2000))
@@ -43,7 +43,7 @@ def recorded(samples, wanted_seconds):
     """Record `samples` followed by endless silence. Return the take and each count of speech, two a second."""
     blocks = itertools.chain(np.array_split(samples, len(samples) // 8000), itertools.repeat(np.zeros(8000, "f4")))
     counts = []
-    take = live.record(blocks, wanted_seconds, load_model(), on_ready=list, progress=lambda n, _: counts.append(n))
+    take = live.record(blocks, wanted_seconds, model().vad, on_ready=list, progress=lambda n, _: counts.append(n))
     return take, counts
 
 

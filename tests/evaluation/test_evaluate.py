@@ -139,7 +139,7 @@ def test_the_papers_experiment_runs_as_its_page_says(folder):
             97.1,
             97.8,
         ]
-        assert len(figures["systems"]) == 10 and min(s["accuracy"]["percent"] for s in figures["systems"]) > 90
+        assert len(figures["systems"]) == 11 and min(s["accuracy"]["percent"] for s in figures["systems"]) > 90
         assert "Truncated, hierarchical (our reading)" in as_text(figures)
     assert len(Page(folder / "across.html").plots()) == 6
     drawn = {path.name for path in (folder / "figures").iterdir()}

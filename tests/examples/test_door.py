@@ -75,6 +75,13 @@ def test_it_fails_closed_when_the_daemon_is_silent_or_the_visitor_has_left(door)
     assert attempt(door, "1111", *left) == "refused: no known voice"
 
 
+@pytest.mark.parametrize("typo", ['{"ann": {},}', "", "[]", '{"ann": "1111"}', '{"ann": {"salt": "x", "digest": ""}}'])
+def test_a_damaged_list_leaves_the_last_good_one_in_force(door, caplog, typo):
+    Path("pins.json").write_text(typo)
+    assert attempt(door, "1111", decision("ann")) == "ann"
+    assert "pins.json is damaged" in caplog.text
+
+
 def test_wrong_pins_shut_one_person_out_for_a_while(door, monkeypatch):
     for turn in range(3):
         assert "wrong PIN" in attempt(door, "0000", decision("ann", turn=turn))

@@ -50,13 +50,14 @@ def test_a_caller_enrols_after_the_pin_and_then_dials_by_voice(exchange, tmp_pat
         assert exchange.call("voice-dial", ["1"], stranger) == ["beep", *ASKED_FOR_PIN, "vm-incorrect"]
         assert exchange.variables["SPEAKER_STATUS"] == "unknown"
 
-        (call,) = exchange.call("voice-follow", audio=member[: 3 * 16000])
+        call, _ = exchange.call("voice-follow", audio=member[: 3 * 16000])
         daemon.wait_for("decision", lambda each: each["score"], source=f"calls/{call}")
 
 
 def test_with_the_daemon_down_the_pin_still_dials_until_five_wrong_ones(exchange):
     assert exchange.call("voice-dial", ["101", "246810", "1"]) == ["beep", *ASKED_FOR_PIN, *PUT_THROUGH]
     assert exchange.variables["SPEAKER_STATUS"] == "unavailable"
+    assert "refused" in exchange.log[0]
     for keys in (["", ""], ["102", ""], *[["101", "1"]] * 4):
         assert exchange.call("voice-pin", keys)[-1] == "vm-incorrect"
     assert exchange.call("voice-pin", ["101", "246810"]) == ASKED_FOR_PIN

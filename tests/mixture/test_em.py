@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose
 from scipy import stats
 from sklearn.mixture import GaussianMixture
 
+from ggmm_stream.extractors import paper
 from ggmm_stream.mixture import em
 from ggmm_stream.mixture.density import Mixture
 from ggmm_stream.mixture.hierarchical import start_from, ward_clusters
-from ggmm_stream.scoring import paper
 
 KNOWN = Mixture(
     weights=np.array([0.5, 0.3, 0.2]),

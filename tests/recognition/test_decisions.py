@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from scipy import signal
 from support import pages, voices
 from support.command import run
+from support.galleries import keep
 from support.scenes import RATE, by_phone, decide, disguised, hiss, named, quiet, said
 
 from ggmm_stream import Config, Gallery, GgmmError, Identifier, Roster
@@ -25,7 +26,7 @@ def roster(enrolled_once):
 def enrolled(path, **recordings):
     gallery = Gallery(path / "own")
     for name, samples in recordings.items():
-        gallery.store(name, [samples])
+        keep(gallery, name, [samples])
     return gallery
 
 
@@ -194,6 +195,20 @@ def test_someone_enrolled_by_telephone_is_known_at_a_microphone(tmp_path):
     roster = Roster(enrolled(tmp_path, john=memo, ljspeech=enrolment("ljspeech")))
     for voice, expected in (("john", {"john"}), ("ljspeech", {"ljspeech"}), ("cori", set())):
         assert named(decide(roster, said(voice))) == expected
+
+
+def test_the_telephone_band_does_not_pass_to_the_next_voice(roster):
+    narrowband = soxr.resample(by_phone(said("cori", 0, 2)), 8000, RATE)
+    after, alone = decide(roster, narrowband, said("john"))[1:], decide(roster, said("john"))
+    assert [d.score for d in after] == pytest.approx([d.score for d in alone], abs=0.1)
+
+
+def test_a_config_that_asks_a_shared_roster_for_another_method_gets_it(gallery):
+    def scores(speakers, **options):
+        return decide(speakers, said("john", 0, 2), scores=True, **options)[0].scores
+
+    roster, paper = Roster(Gallery(gallery)), Config(method="paper")
+    assert scores(roster, config=paper) == scores(Roster(Gallery(gallery), paper)) != scores(roster)
 
 
 @given(st.lists(st.integers(0, 7 * RATE), max_size=10).map(sorted))

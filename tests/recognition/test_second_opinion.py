@@ -7,10 +7,9 @@ from support.command import ggmm, run
 from support.scenes import by_phone, decide, hiss, named, quiet, said
 
 from ggmm_stream import Config, Gallery, Roster
-from ggmm_stream.packing import pack, unpack
+from ggmm_stream.extractors.second_opinion import Embedder
 from ggmm_stream.recognition.site import save_shift
-from ggmm_stream.scoring.background import load_model
-from ggmm_stream.scoring.embedder import Embedder
+from ggmm_stream.scoring.model_files import SHIPPED, ModelFiles
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +21,7 @@ def roster(enrolled_once, tmp_path_factory):
 @pytest.fixture
 def questions(monkeypatch):
     asked, embed = [], Embedder.__call__
-    monkeypatch.setattr(Embedder, "__call__", lambda self, samples: asked.append(samples) or embed(self, samples))
+    monkeypatch.setattr(Embedder, "__call__", lambda self, *sound: asked.append(sound) or embed(self, *sound))
     return asked
 
 
@@ -48,14 +47,14 @@ def test_a_settled_answer_does_not_pass_to_a_stranger(roster):
 def test_the_model_is_recognised_by_its_output_and_not_by_its_bytes(gallery, tmp_path):
     another_export = tmp_path / "export.onnx"
     another_export.write_bytes(programs.embedder().read_bytes() + b"\x32\x04note")  # protobuf: a doc_string
-    assert Roster(Gallery(tmp_path / "none"), Config(embedding_model=another_export)).engine.calibrated
+    assert Roster(Gallery(tmp_path / "none"), Config(embedding_model=another_export)).model.is_calibrated
 
 
 def test_another_model_names_nobody_until_it_is_calibrated(gallery, tmp_path):
-    folder = shutil.copytree(load_model().folder, tmp_path / "model")
-    stored = unpack((folder / "second-opinion.msgpack").read_bytes())
+    folder = shutil.copytree(SHIPPED, tmp_path / "model")
+    stored = ModelFiles(folder).read("second-opinion")
     stored["wide"]["signature"] = stored["wide"]["signature"][::-1].copy()  # calibrated for some other model
-    (folder / "second-opinion.msgpack").write_bytes(pack(stored))
+    ModelFiles(folder).write("second-opinion", stored)
     roster = Roster(Gallery(gallery), Config(model=folder, embedding_model=programs.embedder()))
     assert "calibrate" in roster.notice("mic")
     assert {decision.reason for decision in decide(roster, said("john"))} == {"this embedding model is not calibrated"}

@@ -1,6 +1,7 @@
 """Who can read the daemon. Every tcp endpoint here is on loopback, where keys work as they do anywhere."""
 
 import shutil
+import socket
 import stat
 from contextlib import ExitStack
 from pathlib import Path
@@ -12,7 +13,7 @@ from support.daemon import Daemon, Reader, free_endpoint
 from zmq.auth import load_certificate
 
 from ggmm_stream import Config, GgmmError
-from ggmm_stream.service.keys import create_keys
+from ggmm_stream.keys import create_keys
 from ggmm_stream.service.publisher import Publisher
 
 
@@ -121,3 +122,11 @@ def test_only_listed_clients_hear_and_a_revoked_one_is_cut_off(tmp_path):
         bob.drain()
         assert bob.messages[-1]["seq"] < cut_at
         assert [reader.receive(0) for reader in outsiders] == [None] * 4
+
+
+def test_a_hosts_name_is_bound_by_its_address(monkeypatch):
+    endpoint = free_endpoint()
+    monkeypatch.setattr("ggmm_stream.service.publisher.gethostbyname", {"door.example": "127.0.0.1"}.get)
+    monkeypatch.setattr("ggmm_stream.service.publisher.is_loopback", lambda endpoint: True)
+    with Publisher(Config(publish=(endpoint.replace("127.0.0.1", "door.example"),))):
+        socket.create_connection(("127.0.0.1", int(endpoint.rpartition(":")[2]))).close()

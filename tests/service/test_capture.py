@@ -9,6 +9,7 @@ import psutil
 from support import voices
 from support.command import ggmm
 from support.daemon import Daemon
+from support.pipewire import PipeWire
 from support.virtual_mic import VirtualMic
 
 from ggmm_stream.audio import RATE
@@ -40,6 +41,17 @@ def test_voices_at_the_microphone_reach_a_plain_subscriber(gallery):
     assert abs(np.median(np.diff([each["time"] for each in decisions])) - 2) < 0.1
 
 
+def test_speakers_enrolled_from_files_are_named_through_pipewire(gallery):
+    with PipeWire() as server:
+        server.plug("door")
+        with Daemon("--gallery", gallery, env=server.env) as daemon:
+            daemon.wait_for("health", lambda health: "door, 48000 Hz" in health["detail"])
+            for voice in voices.MEMBERS:
+                server.play(speech(voice, 7), "door")
+                daemon.wait_for("decision", speaker=voice)
+                daemon.wait_for("decision", status="no_speech")
+
+
 def test_each_fault_is_reported_and_outlived(gallery):
     with VirtualMic(plugged=False) as mic, Daemon("--gallery", gallery, env=mic.env) as daemon:
         daemon.wait_for("health", lambda health: "microphone" in health["detail"], state="down")
@@ -63,14 +75,14 @@ def test_each_fault_is_reported_and_outlived(gallery):
             daemon.wait_for("decision")
 
         children = psutil.Process(daemon.process.pid).children()
-        assert len(children) == 1
+        assert len(children) == 2  # the recorder, and the watch on the server
         mic.freeze()
         daemon.process.terminate()
         assert daemon.process.wait(2) == 0
         daemon.wait_for("health", state="ended")
         deadline = time.monotonic() + 30
-        while psutil.pid_exists(children[0].pid) and children[0].status() != psutil.STATUS_ZOMBIE:
-            assert time.monotonic() < deadline, "the recorder outlived the daemon"
+        while any(child.is_running() and child.status() != psutil.STATUS_ZOMBIE for child in children):
+            assert time.monotonic() < deadline, "a child outlived the daemon"
             time.sleep(0.1)
 
 

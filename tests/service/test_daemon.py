@@ -1,7 +1,13 @@
 """The real daemon on files and standard input."""
 
+import os
+import shutil
+import signal
 import socket
+import threading
 import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,7 +17,7 @@ from support import voices
 from support.command import ggmm
 from support.daemon import PATIENCE_S, Daemon, Reader, pcm
 
-from ggmm_stream import Gallery, Identifier
+from ggmm_stream import Config, Gallery, Identifier
 from ggmm_stream.audio import RATE
 from ggmm_stream.speakers.names import folder_of
 
@@ -52,13 +58,14 @@ def test_a_file_plays_at_real_speed_beside_a_broken_one_and_a_stalled_pipe(galle
         daemon.send(speech("john", 7))
         daemon.wait_for("health", lambda health: "no audio" in health["detail"], source="door", state="down")
         daemon.wait_for("health", source="hall", state="ended")
-        before = daemon.decisions("door")[-1]
+        *_, before, remainder = daemon.decisions("door")
         daemon.send(speech("john", 9)[7 * RATE :])
         after = daemon.wait_for("decision", source="door")
         daemon.process.stdin.close()
         assert daemon.process.wait(PATIENCE_S) == 1
         assert "notes.wav" in daemon.log.splitlines()[-1]
     assert before["speaker"] == "john"
+    assert (remainder["end_s"], remainder["turn"]) == (7, before["turn"])  # the words before a pause are not lost
     assert (after["start_s"], after["turn"] != before["turn"], after["speech_s"] <= 2) == (7, True, True)
     hall = daemon.decisions("hall")
     assert [each["end_s"] for each in hall] == [2, 4, 6, 7]
@@ -99,8 +106,64 @@ def test_a_damaged_speaker_is_named_and_a_gallery_that_cannot_be_read_names_nobo
         assert names_for(daemon, "john") == {"john"}
         (gallery / "newer").write_text('{"format": 99}\n')
         (gallery / "newer").rename(gallery / "gallery.json")
-        daemon.wait_for("health", lambda health: "format 99" in health["detail"])
+        daemon.wait_for("health", lambda health: "format 99" in health["detail"], state="down")
         assert names_for(daemon, "john") == set()
+
+
+@contextmanager
+def listening(gallery, **options):
+    """A daemon that is well, and hears a voice that never stops."""
+    with Daemon("--gallery", gallery, "--input", "-", **options) as daemon:
+
+        def speak():
+            with suppress(OSError, ValueError):
+                while daemon.alive():
+                    os.write(daemon.process.stdin.fileno(), pcm(speech("john", 1)))
+                    time.sleep(0.25)
+
+        threading.Thread(target=speak, daemon=True).start()
+        daemon.wait_for("health", state="ok")
+        yield daemon
+
+
+def spoil_every_speaker(gallery):
+    for record in gallery.glob("*/speech"):
+        record.write_bytes(b"")
+    os.utime(gallery)
+
+
+def test_health_is_not_ok_while_the_gallery_lets_nobody_be_named(gallery, tmp_path):
+    backup = shutil.copytree(gallery, tmp_path / "backup")
+    faults = {
+        "has gone": lambda: gallery.rename(tmp_path / "moved"),
+        "gallery.json is damaged": lambda: (gallery / "gallery.json").write_text("{"),
+        "'john' is damaged": lambda: spoil_every_speaker(gallery),
+    }
+    with listening(gallery) as daemon:
+        for cause, fault in faults.items():
+            fault()
+            daemon.wait_for("health", lambda health, cause=cause: cause in health["detail"], state="down")
+            shutil.copytree(backup, gallery, dirs_exist_ok=True)
+            daemon.wait_for("health", state="ok", speakers=2)
+        for member in voices.MEMBERS:
+            Gallery(gallery).remove(member)
+        daemon.wait_for("health", state="ok", speakers=0)  # an empty gallery is no fault
+
+
+def test_a_deleted_socket_is_bound_again_and_sighup_ends_it_in_good_order(gallery, tmp_path):
+    folder = Path(os.environ["XDG_RUNTIME_DIR"], "ggmm-stream")
+    with listening(gallery, endpoint=Config().endpoint) as daemon:
+        for delete in ((folder / "pub.sock").unlink, lambda: shutil.rmtree(folder)):
+            delete()
+            with Reader(daemon.endpoint) as newcomer:
+                newcomer.wait_for("decision")
+            assert (folder / "pub.sock").stat().st_mode & 0o077 == 0
+        assert daemon.log.count("was deleted") == 2
+        daemon.drain()
+        daemon.wait_for("decision")
+        daemon.process.send_signal(signal.SIGHUP)
+        daemon.wait_for("health", state="ended")
+        assert daemon.process.wait(PATIENCE_S) == 0
 
 
 def test_systemd_is_told_of_each_stage_and_a_stopped_subscriber_holds_nothing_up(gallery):

@@ -6,45 +6,48 @@ import time
 from contextlib import contextmanager
 from queue import SimpleQueue
 
+import numpy as np
 import pytest
-from support import voices
+import soxr
+from support import programs, voices
 from support.daemon import PATIENCE_S, Reader
 
-from ggmm_stream import Config, Identifier
+from ggmm_stream import Config, Gallery, Identifier, Roster
 from ggmm_stream.audio import RATE
-from ggmm_stream.audio.feed import Feed
 from ggmm_stream.audio.stream import Stream
 from ggmm_stream.errors import GgmmError
+from ggmm_stream.extractors.second_opinion import Embedder
+from ggmm_stream.recognition.site import save_shift
 from ggmm_stream.service import daemon as daemon_module
-from ggmm_stream.service.capture import keep_capturing
+from ggmm_stream.service import worker
 from ggmm_stream.service.health import Vitals
+from ggmm_stream.sources.base import InputState
+from ggmm_stream.sources.capture import keep_capturing
 
 
 class ByHand:
-    """A source that hands its feed to the test."""
+    """A source that hands its InputState to the test."""
 
-    live = False
+    def __init__(self, live):
+        self.live, self.states = live, SimpleQueue()
 
-    def __init__(self):
-        self.feeds = SimpleQueue()
-
-    def capture(self, feed):
-        feed.up()
-        self.feeds.put(feed)
-        feed.stopping.wait()
+    def capture(self, input_state):
+        input_state.up()
+        self.states.put(input_state)
+        input_state.stopping.wait()
 
 
 @contextmanager
-def running(gallery, *names):
-    config, sources = Config(gallery=gallery), {name: ByHand() for name in names}
+def running(gallery, *names, live=False, **settings):
+    config, sources = Config(gallery=gallery, **settings), {name: ByHand(live) for name in names}
     daemon = daemon_module.Daemon(config, sources)
     thread = threading.Thread(target=daemon.run)
     with Reader(config.endpoint) as reader:
         thread.start()
         try:
-            feeds = [source.feeds.get(timeout=PATIENCE_S) for source in sources.values()]
+            states = [source.states.get(timeout=PATIENCE_S) for source in sources.values()]
             reader.wait_for("health", state="ok")
-            yield reader, *feeds
+            yield reader, *states
         finally:
             daemon.stop()
             thread.join()
@@ -59,10 +62,10 @@ def test_passing_streams_keep_their_own_evidence_and_leave_nothing_behind(galler
         gc.collect()
         return sum(type(each) in (Stream, Identifier) for each in gc.get_objects())
 
-    with running(gallery, "phone") as (reader, feed):
+    with running(gallery, "phone") as (reader, input_state):
         before = kept()
         for number, voice in enumerate(voices.VOICES * 5):
-            call = feed.open(f"call {number % 3}")
+            call = input_state.open(f"call {number % 3}")
             call.write(speech(voice, 7))
             call.close()
             whole, remainder = (reader.wait_for("decision", source=call.name, end_s=end_s) for end_s in (6, 7))
@@ -103,6 +106,54 @@ def test_scoring_that_fails_or_hangs_names_nobody_and_delays_no_other_input(gall
     assert (after["speaker"], after["seq"], after["turn"] != named["turn"]) == (None, 3, True)
 
 
+def test_an_input_that_drops_audio_is_not_ok_until_it_has_caught_up(gallery):
+    with running(gallery, "phone", live=True) as (reader, phone):
+        phone.open("call").write(speech("john", 10))  # more than the ring holds
+        reader.wait_for("health", lambda health: "dropped" in health["detail"], state="down", dropped_s=6)
+        reader.wait_for("health", state="ok")
+
+
+def test_under_load_the_second_opinion_is_shed_and_no_threshold_is_loosened(gallery, monkeypatch):
+    settings = {"embedding_model": programs.embedder()}
+    roster = Roster(Gallery(gallery), Config(**settings))
+    save_shift(roster.gallery, "phone", -2.0, roster.fingerprint)
+    (usual,) = Identifier(Gallery(gallery), site="elsewhere").push(speech("john", 2))
+    monkeypatch.setattr(worker, "HURRY_AFTER_S", -1)
+    monkeypatch.setattr(Embedder, "__call__", None)
+    with running(gallery, "phone", live=True, **settings) as (reader, phone):
+        phone.open("call").write(speech("john", 2))
+        hurried = reader.wait_for("decision")
+        reader.wait_for("health", lambda health: "too busy" in health["detail"], state="ok")
+    assert (hurried["score"], hurried["threshold"]) == pytest.approx((usual.score, usual.threshold), abs=0.01)
+
+
+NOISE = np.random.default_rng(0).normal(0, 1, 2 * RATE).astype(np.float32)
+
+
+@pytest.mark.parametrize(
+    ("samples", "state"),
+    [
+        (0 * NOISE, "silent"),
+        (0 * NOISE + 0.3, "silent"),
+        (soxr.resample(np.full(3 * 8000, 8 / 32768, np.float32), 8000, RATE)[RATE // 2 : -RATE // 2], "silent"),
+        (np.resize(np.float32([8, -8]) / 32768, 2 * RATE), "silent"),
+        (np.resize(0.1 * NOISE[:1024], 2 * RATE), "silent"),
+        (np.nan * NOISE, "silent"),
+        (np.rint(0.4 * NOISE) / 32768, "ok"),
+        (1e-5 * NOISE + 0.3, "ok"),
+        (NOISE.clip(-1, 1), "ok"),
+    ],
+    ids=["zeros", "constant", "A-law idle", "toggling", "one buffer", "NaN", "last bit", "offset", "clipped"],
+)
+def test_a_stuck_converter_is_silent_and_a_quiet_one_is_not(samples, state):
+    input_state = InputState("door")
+    vitals = Vitals(input_state, lambda: None)
+    input_state.stream()
+    input_state.up()
+    vitals.hear(samples)
+    assert vitals.state()[0] == state
+
+
 def test_time_follows_the_wall_clock_when_it_steps(gallery, monkeypatch):
     clock = time.time
     with running(gallery, "door") as (reader, door):
@@ -117,16 +168,16 @@ def test_a_source_that_always_fails_is_retried_ever_more_slowly_and_logged_spari
     class Broken:
         live = True
 
-        def capture(self, feed):
+        def capture(self, input_state):
             raise GgmmError("unplugged")
 
-    feed, pauses = Feed("door", on_change=lambda: vitals.log_sparingly(*vitals.state())), []
-    vitals = Vitals(feed, lambda: None)
-    monkeypatch.setattr(feed.stopping, "wait", pauses.append)
-    monkeypatch.setattr(feed.stopping, "is_set", lambda: len(pauses) == 5000)
-    keep_capturing(Broken(), feed)
+    input_state, pauses = InputState("door", on_change=lambda: vitals.log_sparingly(*vitals.state())), []
+    vitals = Vitals(input_state, lambda: None)
+    monkeypatch.setattr(input_state.stopping, "wait", pauses.append)
+    monkeypatch.setattr(input_state.stopping, "is_set", lambda: len(pauses) == 5000)
+    keep_capturing(Broken(), input_state)
     assert pauses == [0.5, 1, 2, 4] + [8] * 4996
     assert caplog.messages == ["door: down (unplugged)"]
     for number in range(5000):
-        feed.down(f"fault {number}")
+        input_state.down(f"fault {number}")
     assert len(caplog.messages) == 20

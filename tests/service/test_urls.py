@@ -1,8 +1,13 @@
 """The real daemon on door stations served on loopback."""
 
+import select
+import socket
 import ssl
+import threading
 import time
 from contextlib import ExitStack
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 from support import programs, voices
 from support.command import run
@@ -90,3 +95,20 @@ def test_a_station_over_tls_must_have_a_trusted_certificate(gallery, tmp_path):
         until(daemon, lambda each: each["kind"] == "decision", ["trusted mulaw", "trusted rtsp"])
         until(daemon, lambda each: "certificate" in each.get("detail", ""), ["forged mulaw", "forged rtsp"])
     assert {each["source"] for each in daemon.decisions()} == {"trusted mulaw", "trusted rtsp"}
+
+
+def test_a_station_is_reached_directly_and_a_playlist_fetches_nothing(gallery, tmp_path):
+    with ExitStack() as stack:
+        bystander = stack.enter_context(socket.create_server(("127.0.0.1", 0)))
+        elsewhere = f"http://127.0.0.1:{bystander.getsockname()[1]}"
+        (tmp_path / "a.m3u8").write_text(f"#EXTM3U\n#EXT-X-TARGETDURATION:9\n#EXTINF:9,\n{elsewhere}/a.ts\n")
+        files = stack.enter_context(HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)))
+        threading.Thread(target=files.serve_forever, daemon=True).start()
+        stack.callback(files.shutdown)
+        station = stack.enter_context(Station("wav", speech("john")))
+        urls = {"door": station.url, "list": f"http://127.0.0.1:{files.server_port}/a.m3u8"}
+        env = {"http_proxy": elsewhere, "no_proxy": ""}
+        daemon = stack.enter_context(Daemon("--gallery", gallery, *inputs(urls), env=env))
+        daemon.wait_for("decision", source="door")
+        daemon.wait_for("health", lambda health: "127.0.0.1" in health["detail"], source="list", state="down")
+        assert not select.select([bystander], [], [], 0)[0]

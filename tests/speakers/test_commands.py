@@ -1,11 +1,14 @@
 import json
 import os
+import signal
+import subprocess
 import sys
 
+import pytest
 import soundfile
 from support import pages, voices
-from support.command import ggmm, run
-from support.galleries import contents, shell, sound
+from support.command import COMMAND, ggmm, run
+from support.galleries import contents, keep, shell, sound
 
 from ggmm_stream.speakers.gallery import Gallery
 from ggmm_stream.speakers.names import folder_of
@@ -17,7 +20,7 @@ def default_gallery(home):
     """The gallery, and the environment in which it is the default one."""
     gallery = Gallery(home / ".local/share/ggmm-stream/gallery")
     for seed, name in enumerate(("ann", *voices.MEMBERS)):
-        gallery.store(name, [sound(seed, 19.5)])
+        keep(gallery, name, [sound(seed, 19.5)])
     return gallery, {"HOME": str(home), "XDG_DATA_HOME": str(home / ".local/share")}
 
 
@@ -68,3 +71,35 @@ def test_an_empty_gallery_is_said_to_be_so():
     listed = ggmm("speakers", "list", "--json")
     assert json.loads(listed.stdout) == []
     assert "Nobody is enrolled" in listed.stderr
+
+
+def test_a_failed_export_leaves_last_nights_backup_which_then_repairs_the_gallery(tmp_path):
+    gallery, _ = default_gallery(tmp_path)
+    whole, speakers = contents(gallery), ["speakers", "--gallery", gallery.path]
+    ggmm(*speakers, "export", tmp_path / "backup")
+    (gallery.path / folder_of("john") / "speech").write_bytes(b"cut")
+    assert "left as it was" in ggmm(*speakers, "export", tmp_path / "backup", check=False).stderr
+
+    ggmm(*speakers, "export", tmp_path / "partial", check=False)
+    useless = ggmm(*speakers, "import", "--replace", tmp_path / "partial", check=False)
+    assert (useless.returncode, "no sound speech for 'john'" in useless.stderr) == (1, True)
+    ggmm(*speakers, "import", "--replace", tmp_path / "backup")
+    assert contents(gallery) == whole
+
+
+@pytest.mark.parametrize("stop", [signal.SIGHUP, signal.SIGTERM, signal.SIGKILL])
+def test_an_interrupted_export_leaves_no_speech_behind(tmp_path, stop):
+    gallery, _ = default_gallery(tmp_path)
+    (target := tmp_path / "backups").mkdir()
+    (record := gallery.path / folder_of("ljspeech") / "speech").unlink()
+    os.mkfifo(record)  # the export waits here, with the others written
+    export = ["speakers", "export", "--gallery", gallery.path]
+    argv = ["env", "--default-signal", *COMMAND, *export, target / "all"]
+    with subprocess.Popen(argv) as process, record.open("wb"):
+        ggmm(*export, target / "ann", "ann")
+        assert len(list(target.iterdir())) == 2  # another export leaves a running one alone
+        process.send_signal(stop)
+        process.wait()
+    if stop == signal.SIGKILL:
+        ggmm(*export, target / "ann", "ann")
+    assert [path.name for path in target.iterdir()] == ["ann"]

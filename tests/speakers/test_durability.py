@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 from support import programs
 from support.command import COMMAND, run
-from support.galleries import contents, sound
+from support.galleries import contents, keep, sound
 
 from ggmm_stream.errors import GgmmError
 from ggmm_stream.speakers.gallery import Gallery
@@ -24,9 +24,9 @@ from ggmm_stream.speakers.transfer import export_file, export_speakers
 SERVICE, OTHER = 61001, 61002  # user ids
 
 CHANGES = {
-    "new": lambda gallery: gallery.store("bob", [sound(2)]),
-    "add": lambda gallery: gallery.store("ann", [sound(2)], "add"),
-    "replace": lambda gallery: gallery.store("ann", [sound(2)], "replace"),
+    "new": lambda gallery: keep(gallery, "bob", [sound(2)]),
+    "add": lambda gallery: keep(gallery, "ann", [sound(2)], "add"),
+    "replace": lambda gallery: keep(gallery, "ann", [sound(2)], "replace"),
     "rename": lambda gallery: gallery.rename("ann", "bob"),
     "remove": lambda gallery: gallery.remove("ann"),
 }
@@ -60,7 +60,7 @@ def test_a_kill_at_any_moment_leaves_the_old_state_or_the_new(tmp_path, change, 
         shutil.rmtree(tmp_path / "gallery", ignore_errors=True)
         gallery = Gallery(tmp_path / "gallery")
         if existing:
-            gallery.write_cache(gallery.store("ann", [sound(1)]), "adapted-1", b"model")
+            gallery.write_cache(keep(gallery, "ann", [sound(1)]), "adapted-1", b"model")
         return gallery
 
     gallery = fresh()
@@ -75,7 +75,7 @@ def test_a_kill_at_any_moment_leaves_the_old_state_or_the_new(tmp_path, change, 
         assert code == -signal.SIGKILL
         outcomes.append(contents(gallery))
         assert outcomes[-1] == before or (outcomes[-1] == after and gallery.stamp() != stamp)
-        gallery.store("carol", [sound(3)])
+        keep(gallery, "carol", [sound(3)])
         assert not list(gallery.path.rglob(".*"))
     assert before in outcomes
     assert after in outcomes
@@ -86,10 +86,10 @@ def test_enrolments_at_once_lose_nothing_and_readers_see_no_damage(tmp_path):
 
     def enrol(worker):
         for turn in range(10):
-            gallery.store("shared", [sound(10 * worker + turn)], "add")
-            gallery.store(f"brief {worker}", [sound(turn)])
+            keep(gallery, "shared", [sound(10 * worker + turn)], "add")
+            keep(gallery, f"brief {worker}", [sound(turn)])
             gallery.remove(f"brief {worker}")
-        gallery.store(f"own {worker}", [sound(worker)])
+        keep(gallery, f"own {worker}", [sound(worker)])
 
     workers = [started(enrol, worker) for worker in range(4)]
     while any(worker.is_alive() for worker in workers):
@@ -104,9 +104,9 @@ def test_a_full_disk_loses_nothing_and_still_allows_removal(tmp_path):
     programs.require_root()
     programs.require("unshare")
     gallery, larger = Gallery(tmp_path / "before"), Gallery(tmp_path / "larger")
-    gallery.store("ann", [sound(1)])
-    gallery.store("bob", [sound(2)])
-    larger.store("ann", [sound(3, 20)])
+    keep(gallery, "ann", [sound(1)])
+    keep(gallery, "bob", [sound(2)])
+    keep(larger, "ann", [sound(3, 20)])
     with export_file(tmp_path / "larger.speakers") as file:
         export_speakers(larger, file)
     speakers = shlex.join([*COMMAND, "speakers", "--gallery", "disk/gallery"])
@@ -117,14 +117,14 @@ def test_a_full_disk_loses_nothing_and_still_allows_removal(tmp_path):
         {speakers} remove bob && cp -r disk/gallery after
     """
     result = run("unshare", "--mount", "sh", "-c", script, cwd=tmp_path)
-    assert "cannot write to the gallery disk/gallery: No space left" in result.stderr
+    assert f"cannot write to the gallery {tmp_path}/disk/gallery: No space left" in result.stderr
     assert contents(Gallery(tmp_path / "after")) == {"ann": [sound(1).tobytes()]}
     assert not list((tmp_path / "after").rglob(".*"))
 
 
 def fill(gallery):
-    gallery.store("ann", [sound(1)])
-    gallery.write_cache(gallery.store("ann", [sound(2)], "add"), "adapted-1", b"model")
+    keep(gallery, "ann", [sound(1)])
+    gallery.write_cache(keep(gallery, "ann", [sound(2)], "add"), "adapted-1", b"model")
     gallery.write_calibration("mic", b"calibration")
 
 
@@ -148,7 +148,7 @@ def test_what_root_enrols_belongs_to_the_service_and_to_nobody_else():
         os.setuid(SERVICE)
         assert gallery.read_cache(gallery.speaker("ann"), "adapted-1") == b"model"
         assert gallery.read_calibration("mic") == b"calibration"
-        gallery.store("ann", [sound(3)], "add")
+        keep(gallery, "ann", [sound(3)], "add")
         (gallery.path / folder_of("ann")).chmod(0o500)
         gallery.write_cache(gallery.speaker("ann"), "adapted-1", b"read-only, and no error")
 
@@ -167,12 +167,12 @@ def test_what_root_enrols_belongs_to_the_service_and_to_nobody_else():
 
 def test_a_link_in_the_gallery_does_not_redirect_a_write(tmp_path):
     gallery, elsewhere = Gallery(tmp_path / "gallery"), tmp_path / "elsewhere"
-    gallery.store("ann", [sound(1)])
+    keep(gallery, "ann", [sound(1)])
     elsewhere.mkdir()
     (elsewhere / "precious.cache").touch()
     for name in (folder_of("bob"), ".scratch-file", ".scratch-folder"):
         (gallery.path / name).symlink_to(elsewhere)
     with pytest.raises(GgmmError, match="cannot write"):
-        gallery.store("bob", [sound(2)], "replace")
+        keep(gallery, "bob", [sound(2)], "replace")
     gallery.remove("bob")
     assert [path.name for path in elsewhere.iterdir()] == ["precious.cache"]

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.galleries import contents, files, sound
+from support.galleries import contents, files, keep, sound
 
 from ggmm_stream.errors import GgmmError
 from ggmm_stream.speakers.gallery import Gallery
@@ -22,16 +22,16 @@ FORMAT_1 = Path(__file__).parent / "format-1"  # never regenerate: every release
 @pytest.fixture
 def office(tmp_path):
     gallery = Gallery(tmp_path / "office")
-    gallery.store("ann", [sound(1, 0.002), sound(2, 0.002)])
-    gallery.store("李明", [sound(3, 0.002)])
+    keep(gallery, "ann", [sound(1, 0.002), sound(2, 0.002)])
+    keep(gallery, "李明", [sound(3, 0.002)])
     return gallery
 
 
 @pytest.fixture
 def door(tmp_path):
     gallery = Gallery(tmp_path / "door")
-    gallery.store("ann", [sound(4)])
-    gallery.store("carol", [sound(5)])
+    keep(gallery, "ann", [sound(4)])
+    keep(gallery, "carol", [sound(5)])
     return gallery
 
 
@@ -56,9 +56,9 @@ def test_import_adds_replace_overwrites_and_mirror_removes(office, door):
         import_speakers(door, exported(office, "李明"), "mirror")
     assert contents(door) == before
 
-    assert import_speakers(door, exported(office, "李明")) == Changes(["李明"], [], [], [])
-    assert import_speakers(door, exported(office), "replace") == Changes([], ["ann"], [], ["李明"])
-    assert import_speakers(door, exported(office), "mirror") == Changes([], [], ["carol"], ["ann", "李明"])
+    assert import_speakers(door, exported(office, "李明")) == Changes(["李明"], [], [], [], [])
+    assert import_speakers(door, exported(office), "replace") == Changes([], ["ann"], [], ["李明"], [])
+    assert import_speakers(door, exported(office), "mirror") == Changes([], [], ["carol"], ["ann", "李明"], [])
     assert contents(door) == contents(office)
 
     stamp = door.stamp()

@@ -145,6 +145,9 @@ def _answer(line, variables):
         case ["SET", "VARIABLE", name, value]:
             variables[name] = value
             return "200 result=1"
+        case ["VERBOSE", text, "1"]:
+            variables["console"] = text
+            return "200 result=1"
         case ["GET", "VARIABLE", name]:
             return f"200 result=1 ({variables[name]})" if name in variables else "200 result=0"
     raise AssertionError(f"not an AGI command: {line!r}")
@@ -167,7 +170,8 @@ class Exchange:
 
     def call(self, context, keys=(), audio=b""):
         """What the caller was played, and whom they were put through to."""
-        self.variables = {"ASTSPOOLDIR": str(self._spool), "UNIQUEID": "1700000000.1"}
+        self.variables = {"ASTSPOOLDIR": str(self._spool), "UNIQUEID": "1700000000.1", "CHANNEL": "PJSIP/caller"}
+        self.log = []
         self._keys, self._audio, self._events = list(keys), audio, []
         self._run(context, "s")
         self._run(context, "h")
@@ -210,14 +214,17 @@ class Exchange:
                 with wave.open(first, "wb") as file:
                     file.setparams((1, 2, 8000, 0, "NONE", ""))
                     file.writeframes(self._audio[: 16000 * int(rest[1])])
-            case "System":
+            case "Log":
+                self.log.append(data)
+            case "System" | "TrySystem":
                 # sudo is left out, since the tests have one user.
                 command = data.replace("sudo -n -u ggmm-stream /usr/local/bin/", f"{self._spool}/bin/")
                 failed = subprocess.run(command, shell=True, env=os.environ | ENVIRONMENT).returncode
                 self.variables["SYSTEMSTATUS"] = "APPERROR" if failed else "SUCCESS"
             case "EAGI" if first == "/usr/local/bin/ggmm-stream":
                 run_eagi(rest, self._audio, self.variables)
-            case "Dial" if leg := re.fullmatch(r"AudioSocket/127.0.0.1:9092/([-\w]{36})(/c\(slin\))?", data):
+            case "Originate" if leg := re.fullmatch(r"AudioSocket/127.0.0.1:9092/([-\w]{36})(/c\(slin\))?", first):
+                assert rest[:3] == ["app", "ChanSpy", '"PJSIP/caller']
                 with AudioSocketCall(self._port, uuid.UUID(leg[1])) as call:
                     call.send(messages(self._audio) if leg[2] else messages(mu_law(self._audio), size=160))
                 self._events.append(leg[1])

@@ -8,10 +8,17 @@ from pathlib import Path
 import numpy as np
 from support.command import ggmm, run
 
+from ggmm_stream.speakers.record import Record
+
 
 def sound(seed, seconds=0.1):
     """Noise that 16 bits hold exactly, for tests of storage alone."""
     return np.random.default_rng(seed).integers(-9000, 9000, round(seconds * 16000)).astype(np.float32) / 32768
+
+
+def keep(gallery, name, recordings, mode="new"):
+    """Store any sound, without the checks of an enrolment."""
+    return gallery.store_record(name, Record.of(recordings), mode)
 
 
 def contents(gallery):

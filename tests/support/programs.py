@@ -3,6 +3,8 @@
 import ctypes.util
 import os
 import shutil
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -26,6 +28,11 @@ def require_portaudio():
 
 def require_root():
     need(os.geteuid() == 0, "root")
+
+
+def pytorch():
+    need(find_spec("torch"), "PyTorch, from the train extra")
+    return import_module("torch")
 
 
 def embedder():

@@ -5,7 +5,9 @@ import soxr
 from scipy import signal
 from support import voices
 
-from ggmm_stream import Identifier
+from ggmm_stream import Config, Identifier
+from ggmm_stream.scoring.model import load_model
+from ggmm_stream.scoring.speech import Speech
 
 RATE = 16_000
 
@@ -34,6 +36,14 @@ def by_phone(samples):
     )
     code = np.round(127 * np.log1p(255 * abs(line) / abs(line).max()) / np.log(256))
     return (0.5 * np.sign(line) * (256 ** (code / 127) - 1) / 255).astype(np.float32)
+
+
+def model():
+    return load_model(Config())
+
+
+def speech_of(samples):
+    return Speech(model().vad.speech_in([samples]))
 
 
 def decide(gallery, *pieces, rate=RATE, **options):

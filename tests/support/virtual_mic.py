@@ -1,4 +1,4 @@
-"""A microphone without hardware: the monitor of a null sink on a private PulseAudio server."""
+"""A microphone without hardware: the monitor of a 48 kHz null sink on a private PulseAudio server."""
 
 import os
 import signal
@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import numpy as np
+import soxr
 from support import programs, voices
 from support.daemon import pcm
 
@@ -28,7 +29,7 @@ class VirtualMic:
             "DBUS_SESSION_BUS_ADDRESS": f"unix:path={self.home}/none",
         }
         (self.home / ".asoundrc").write_text("pcm.!default { type pulse }\nctl.!default { type pulse }\n")
-        self._players, self._channels = [], channels
+        self._players, self._modules, self._channels = [], {}, channels
         self.start_server()
         if plugged:
             self.plug()
@@ -66,20 +67,23 @@ class VirtualMic:
     def thaw(self):
         self.server.send_signal(signal.SIGCONT)
 
-    def plug(self):
-        sink = f"module-null-sink sink_name=vmic rate=16000 channels={self._channels} format=s16le norewinds=1"
-        self._module = self._pactl("load-module", *sink.split()).stdout.strip()
-        self._pactl("set-default-source", "vmic.monitor")
+    def plug(self, name="vmic", is_card=False):
+        """A sink that `is_card` stands for loudspeakers."""
+        sink = f"sink_name={name} rate=48000 channels={self._channels} format=s16le norewinds=1"
+        sink += " sink_properties=device.api=alsa" * is_card
+        self._modules[name] = self._pactl("load-module", "module-null-sink", *sink.split()).stdout.strip()
+        if name == "vmic":
+            self._pactl("set-default-source", "vmic.monitor")
 
-    def unplug(self):
-        self._pactl("unload-module", self._module)
+    def unplug(self, name="vmic"):
+        self._pactl("unload-module", self._modules.pop(name))
 
-    def play(self, audio, wait=True):
+    def play(self, audio, wait=True, sink="vmic"):
         """Play a recording, or 16 kHz samples, in real time."""
         samples = audio if isinstance(audio, np.ndarray) else voices.samples(audio)
         path = self.home / f"{len(self._players)}.raw"
-        path.write_bytes(pcm(samples))
-        options = f"-d vmic --raw --format=s16le --rate=16000 --channels={self._channels} --latency-msec=500"
+        path.write_bytes(pcm(soxr.resample(samples, 16_000, 48_000)))
+        options = f"-d {sink} --raw --format=s16le --rate=48000 --channels={self._channels} --latency-msec=500"
         player = subprocess.Popen(["pacat", *options.split(), path], env=os.environ | self.env)
         self._players.append(player)
         if wait:

@@ -19,10 +19,11 @@ CROWD = f"""
 import numpy as np
 from ggmm_stream import Gallery
 from ggmm_stream.audio.decoding import read
+from ggmm_stream.speakers.record import Record
 
 speech = read("tests/voices/cori-speech.opus")
 for number in range(198):
-    Gallery("{GALLERY}").store(f"guest {{number}}", [np.roll(speech, number * 2000)[:320_000]], "new")
+    Gallery("{GALLERY}").store_record(f"guest {{number}}", Record.of([np.roll(speech, number * 2000)[:320_000]]))
 """
 REMOTE = """
 ip netns add hall

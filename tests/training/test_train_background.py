@@ -1,3 +1,4 @@
+import re
 import shlex
 
 import numpy as np
@@ -5,13 +6,15 @@ import pytest
 import soundfile
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
-from support import pages, voices
+from support import pages, programs, voices
 from support.command import ggmm
 from support.scenes import RATE, decide, disguised, hiss, said
 
 from ggmm_stream import Config, Gallery, GgmmError, Roster
-from ggmm_stream.training.calibration import tail_quantiles
-from ggmm_stream.training.detector import fit_classifier
+from ggmm_stream.extractors.network import Network
+from ggmm_stream.scoring.model_files import ModelFiles
+from ggmm_stream.training.normalisation import tail_quantiles
+from ggmm_stream.training.vad import fit_classifier
 
 
 @pytest.fixture(scope="module")
@@ -38,11 +41,43 @@ def test_the_cards_command_builds_a_seeded_model_that_works(corpus, gallery):
         scores = decide(roster, said(member), scores=True)[-1].scores
         assert max(scores, key=scores.get) == member
 
-    first = (folder / "background.msgpack").read_bytes()
+    assert (folder / "network.safetensors").read_bytes() == ModelFiles().path("network").read_bytes()
+    first = (folder / "background.safetensors").read_bytes()
     ggmm(*command, "--only", "background", cwd=corpus.parent)
-    assert (folder / "background.msgpack").read_bytes() == first
+    assert (folder / "background.safetensors").read_bytes() == first
     with pytest.raises(GgmmError, match=r"cannot read the model .*paper"):
         Roster(Gallery(gallery), Config(model=folder, method="paper"))
+
+
+@pytest.mark.timeout(900)
+def test_a_network_learns_from_a_teacher_and_a_stopped_run_resumes(corpus, tmp_path):
+    programs.pytorch()
+    rng, shapes = np.random.default_rng(0), [(5, 80, 96), (3, 96, 96), (3, 96, 96), (1, 96, 96), (1, 96, 128)]
+    shapes += [(1, 256, 256), (1, 256, 256)]
+    weights = {f"w{n}": rng.normal(0, (shape[0] * shape[1]) ** -0.5, shape) for n, shape in enumerate(shapes)}
+    np.savez(tmp_path / "teacher.npz", **weights, **{f"b{n}": np.zeros(shape[2]) for n, shape in enumerate(shapes)})
+    (tmp_path / "corpus").symlink_to(corpus)
+    command = [*shlex.split(pages.blocks("models/README.md", "The network", "sh")[0])[1:], "--only", "network"]
+
+    def train(n_examples):
+        log = ggmm(*command, "--examples", n_examples, cwd=tmp_path).stderr
+        return [(int(seen), float(loss)) for seen, loss in re.findall(r"(\d+) examples.*frames ([\d.]+)", log)]
+
+    ((first, early),), ((second, later),) = train(1920), train(3840)
+    assert (first, second) == (1920, 3840) and later < 0.95 * early
+    assert train(3840) == []  # nothing is left to do
+    assert np.isfinite(
+        Network(ModelFiles(tmp_path / "models").read("network")["layers"])(np.ones((99, 64), "f4"))
+    ).all()
+
+
+def test_a_file_that_is_no_teacher_is_refused(corpus, tmp_path):
+    programs.pytorch()
+    teacher = corpus / "noise/knocks.wav"
+    result = ggmm(
+        "train-background", corpus, "--output", tmp_path, "--teacher", teacher, "--only", "network", check=False
+    )
+    assert (result.returncode, "is not a teacher" in result.stderr) == (1, True)
 
 
 def test_a_small_corpus_is_refused(corpus, tmp_path):
@@ -53,13 +88,13 @@ def test_a_small_corpus_is_refused(corpus, tmp_path):
     assert "training needs 60 speakers" in result.stderr
 
 
-def test_a_network_without_hidden_units_is_scikit_learns_logistic_regression():
+def test_a_classifier_without_hidden_units_is_scikit_learns_logistic_regression():
     rng = np.random.default_rng(0)
     inputs = rng.normal(3, 2, (500, 3)).astype(np.float32)
     labels = inputs @ [1, -1, 0.2] + rng.logistic(size=500) > 0
-    network = fit_classifier(inputs, labels, n_hidden=0, decay=0, rng=rng)
+    classifier = fit_classifier(inputs, labels, n_hidden=0, decay=0, rng=rng)
     expected = LogisticRegression(C=1e9, tol=1e-8).fit(inputs, labels).decision_function(inputs)
-    assert_allclose(network(inputs)[:, 0], expected, atol=0.05)
+    assert_allclose(classifier(inputs)[:, 0], expected, atol=0.05)
 
 
 def test_tail_quantiles_of_an_exponential_are_recovered():

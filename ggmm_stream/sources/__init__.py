@@ -1,0 +1,1 @@
+"""Where audio comes from: microphones, files, URLs and telephone calls."""

@@ -1,0 +1,80 @@
+"""What a source is, and what it writes to."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from queue import SimpleQueue
+from typing import Protocol
+
+from ggmm_stream.audio import RATE
+from ggmm_stream.audio.stream import Stream
+
+STALL_S = 2.0  # with no audio for this long, a source is down
+WARNING_S = 10.0
+BEHIND_S = 4.0  # an input is not well for this long after it has dropped audio
+
+
+class Source(Protocol):
+    live: bool  # audio that cannot wait: dropped when late, and captured again after any failure
+
+    def capture(self, input_state: "InputState") -> None:
+        """Deliver audio, in a thread of its own, until it ends or `stopping` is set. Raise to report a fault."""
+
+
+class InputState:
+    """The streams of one input, and the state of their source."""
+
+    def __init__(self, name: str, live: bool = True, on_change: Callable[[], None] = lambda: None) -> None:
+        self.name, self.live = name, live
+        self.stopping = threading.Event()
+        self.due: SimpleQueue[Stream | None] = SimpleQueue()  # streams with audio to judge; None marks the end
+        self.own_stream: Stream | None = None
+        self.working = False
+        self.detail = "starting"
+        self.dropped_s = 0.0
+        self._on_change = on_change
+        self._warning = ("", 0.0)
+        self._behind_until = 0.0
+
+    def stream(self, rate: int = RATE) -> Stream:
+        """The input's own unending stream, which lasts through reconnections."""
+        self.own_stream = self.own_stream or self.open(self.name, rate)
+        return self.own_stream
+
+    def open(self, name: str, rate: int = RATE) -> Stream:
+        """One of many passing streams, such as a call, published as `name`. The source must close it."""
+        return Stream(name, rate, self.live, self.due.put, self.count_drop)
+
+    def streams_due(self) -> Iterator[Stream]:
+        """For the reader: each stream when it has audio to judge, until the source has ended."""
+        yield from iter(self.due.get, None)
+        while not self.due.empty() and (stream := self.due.get()):  # one that was being judged at the end
+            yield stream
+
+    def up(self, detail: str = "") -> None:
+        self.working, self.detail = True, detail
+        self._on_change()
+
+    def down(self, detail: str) -> None:
+        self.working, self.detail = False, detail
+        self._on_change()
+
+    def warn(self, text: str) -> None:
+        """Show a passing trouble in the input's health for a while."""
+        self._warning = (text, time.monotonic() + WARNING_S)
+
+    @property
+    def warning(self) -> str:
+        text, until = self._warning
+        return text if time.monotonic() < until else ""
+
+    @property
+    def is_behind(self) -> bool:
+        return time.monotonic() < self._behind_until
+
+    def count_drop(self, seconds: float, behind: bool) -> None:
+        self.dropped_s += seconds
+        if behind:
+            was_behind, self._behind_until = self.is_behind, time.monotonic() + BEHIND_S
+            if not was_behind:
+                self._on_change()

@@ -1,0 +1,85 @@
+"""The `[NAME=]SOURCE` notation of `--input` and the `inputs` setting."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+from urllib.parse import urlsplit
+
+from ggmm_stream.errors import GgmmError
+
+MAX_INPUTS = 64
+MAX_NAME_LENGTH = 64
+URL_SCHEMES = ("rtsp", "rtsps", "http", "https")
+CHANNEL_MARK = "#channel="
+
+Kind = Literal["mic", "stdin", "file", "url", "audiosocket"]
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    kind: Kind
+    address: str = field(repr=False)  # a device, a path or a URL, which may hold a password
+    channel: int | None = None  # from 1
+
+
+def parse_inputs(texts: Sequence[str]) -> list[Input]:
+    if not 1 <= len(texts) <= MAX_INPUTS:
+        raise GgmmError(f"there are {len(texts)} inputs; give 1 to {MAX_INPUTS}")
+    inputs = [parse_input(text) for text in texts]
+    name, count = Counter(each.name for each in inputs).most_common(1)[0]
+    if count > 1:
+        raise GgmmError(f"{count} inputs are called {name!r}; give each a name of its own with NAME=SOURCE")
+    if sum(each.kind == "stdin" for each in inputs) > 1:
+        raise GgmmError("only one input can read standard input")
+    return inputs
+
+
+def parse_input(text: str) -> Input:
+    # An equals sign after a colon or slash belongs to a device, path or URL.
+    named = re.fullmatch(r"([^=:/]*)(?<!#channel)=(.*)", text, re.DOTALL)
+    rest, marked, channel = (named[2] if named else text).strip().partition(CHANNEL_MARK)
+    source = _parse_source(rest)
+    if marked and not (re.fullmatch(r"[1-9][0-9]?", channel) and source.kind in ("mic", "file", "url")):
+        raise GgmmError(f"{CHANNEL_MARK}N goes last, after a microphone, a file or a URL, and counts from 1")
+    name = named[1].strip() if named else source.name
+    if not (0 < len(name) <= MAX_NAME_LENGTH and name.isprintable()):
+        raise GgmmError(
+            f"{name[:80]!r} cannot name an input; write NAME=SOURCE with 1 to {MAX_NAME_LENGTH} printable characters"
+        )
+    return Input(name, source.kind, source.address, int(channel) if marked else None)
+
+
+def _parse_source(source: str) -> Input:
+    word, _, device = source.partition(":")
+    if not source:
+        raise GgmmError("an input has no source; give mic, mic:DEVICE, a file, - or a URL")
+    if word.strip().lower() == "mic":
+        return Input("mic", "mic", device.strip())
+    if source == "-":
+        return Input("stdin", "stdin", "")
+    if "://" in source or word.lower() in URL_SCHEMES:  # a mistyped URL must not be shown as a missing file
+        return _parse_url(source)
+    return Input(Path(source).stem[:MAX_NAME_LENGTH], "file", source)
+
+
+def _parse_url(source: str) -> Input:
+    """No error quotes the URL, since it may hold a password."""
+    source = re.sub(r"(?i)^audiosocket://:", "audiosocket://127.0.0.1:", source)
+    try:
+        url = urlsplit(source)
+        host, port = url.hostname, url.port
+    except ValueError:
+        host = None
+    # An @ after the host means that a password's own / ? or # cut the host short.
+    if not host or "@" in url.path + url.query + url.fragment:
+        raise GgmmError("an input's URL has a bad host or port; write / ? # @ in a password as %2F %3F %23 %40")
+    address = f"{url.scheme}://{source.partition('://')[2]}"
+    if url.scheme in URL_SCHEMES:
+        return Input(host[:MAX_NAME_LENGTH], "url", address)
+    if url.scheme == "audiosocket" and port:
+        return Input("audiosocket", "audiosocket", address)
+    raise GgmmError(f"an input's URL must be {', '.join(URL_SCHEMES)} or audiosocket://HOST:PORT")

@@ -1,0 +1,133 @@
+"""Fits a ScoreNorm to scenes of strangers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ggmm_stream.recognition.turn import VISIT_SEGMENTS
+from ggmm_stream.scoring.fusion import Column
+from ggmm_stream.scoring.normalisation import FALSE_ACCEPT_RATES, GALLERY_SIZES, ScoreNorm, conditions, usual_similarity
+from ggmm_stream.training.trials import SMALL_SCENE, Scene
+
+VISITS = 20_000  # for each size of gallery and each mix of places
+MARGIN = 0.7  # thresholds are set for this share of the rate that they promise
+AMPLE_SCENES = 190  # fewer say less about other sites, so they get a wider margin
+HOPELESS = 0.03  # the share of scenes left out: the very harshest would set the threshold for all
+INHERITED = 0.02  # the share of strangers' segments that may support a speaker's name
+FALSE_CHANGES = 0.03  # the share of one person's segments that may be taken for a new voice
+TURN_LOOKS = [0, *range(VISIT_SEGMENTS, 2 * VISIT_SEGMENTS - 1)]
+
+
+@dataclass(frozen=True, eq=False)
+class Visits:
+    """Strangers' visits to galleries of `size` speakers, of whom `here` enrolled where the stranger speaks."""
+
+    size: int
+    here: int
+    n_scenes: int
+    raw: np.ndarray  # (visits, looks): the best raw score
+    given: np.ndarray  # (visits, looks, conditions)
+
+    @property
+    def is_mixed(self) -> bool:
+        return 0 < self.here < self.size
+
+    def scores(self, norm: ScoreNorm) -> np.ndarray:
+        return norm.deviations(self.raw, self.given, self.size)
+
+
+def fit_norm(scenes: Sequence[Scene], rng: np.random.Generator) -> ScoreNorm:
+    scenes = sorted(scenes, key=_harshness)[: len(scenes) - int(HOPELESS * len(scenes))]
+    mixes = [(size, here) for size in GALLERY_SIZES for here in sorted({0, 1, min(size, 3), size})]
+    drawn = [visits for mix in mixes if (visits := draw_visits(scenes, *mix, rng))]
+    apart, together, *crowds = drawn
+    alone = _fit_view([together] * 3 + [apart], with_peers=False)
+    among_peers = _fit_view([visits for visits in crowds if not visits.is_mixed], with_peers=True)
+    given = np.vstack([visits.given.reshape(visits.raw.size, -1) for visits in drawn])
+    limits = np.array([given.min(axis=0), given.max(axis=0)])
+    # What raises the bar must never stop doing so.
+    limits[1, [Column.SHARED_NOISE, Column.CHANNEL_PART, len(Column)]] = np.inf  # the last is the runners-up
+    views = ScoreNorm(alone, among_peers, limits, np.empty(0), 0.0, *_fit_change(scenes))
+    support = np.quantile(together.scores(views)[:, 1:VISIT_SEGMENTS], 1 - INHERITED)
+    return replace(views, thresholds=_fit_thresholds(drawn, views), support=float(support))
+
+
+def _fit_thresholds(drawn: Sequence[Visits], views: ScoreNorm) -> np.ndarray:
+    def needed(visits: Visits, n_scenes: int) -> np.ndarray:
+        # That every stranger comes to the few who enrolled here is a worst case already.
+        margin = (1 if visits.is_mixed else MARGIN) * min(n_scenes / AMPLE_SCENES, 1) ** 0.5
+        return tail_quantiles(visits.scores(views)[:, TURN_LOOKS].max(axis=1), margin * np.array(FALSE_ACCEPT_RATES))
+
+    # A large gallery fits only the few large scenes, whose people are of all kinds and so easy to tell apart. Unless
+    # the rest is worse, it takes the tail of the largest gallery of one kind, with the margin due to so few scenes.
+    crowds = {visits.size: visits for visits in drawn if visits.here == visits.size}
+    alike = crowds[max(size for size in crowds if size < SMALL_SCENE)]
+    rows = []
+    for size in GALLERY_SIZES:
+        measured = [needed(v, v.n_scenes) for v in drawn if v.size == size and v.here <= alike.size]
+        if size > alike.size:
+            measured.append(needed(alike, crowds[size].n_scenes if size in crowds else 1))
+            measured += [needed(crowds[size], AMPLE_SCENES)] if size in crowds else []
+        rows.append(np.max(measured, axis=0))
+    return np.array(rows)
+
+
+def tail_quantiles(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Return what each share of `values` exceeds. Past the top 2%, where counts are few, the tail is exponential."""
+    knee = np.quantile(values, 0.98)
+    tail = knee + (values[values >= knee] - knee).mean() * np.log(0.02 / shares)
+    return np.where(shares < 0.02, tail, np.quantile(values, 1 - shares))
+
+
+def draw_visits(scenes: Sequence[Scene], size: int, here: int, rng: np.random.Generator) -> Visits | None:
+    """Return about as many visits from each scene that has enough people, or None if none has."""
+    usable = [s for s in scenes if here < len(s.trials) and size - here < s.strangers.shape[1] - len(s.trials)]
+    raw, given = [], []
+    for scene in usable:
+        n_local, n_looks = scene.trials.shape[:2]
+        visitors = rng.integers(n_local, size=min(VISITS // len(usable), 10 * n_local))
+        order = rng.random((len(visitors), scene.strangers.shape[1])) + ~scene.strangers[visitors]  # oneself last
+        local, others = order[:, :n_local].argsort()[:, :here], order[:, n_local:].argsort()[:, : size - here]
+        enrolled = np.hstack([local, n_local + others])
+        trials = scene.trials[visitors[:, None, None], np.arange(n_looks)[:, None], enrolled[:, None]]
+        raw.append(trials[..., Column.SCORE].max(axis=-1))
+        given.append(
+            conditions(trials.reshape(-1, size, len(Column)), GALLERY_SIZES[-1]).reshape(len(visitors), n_looks, -1)
+        )
+    return Visits(size, here, len(usable), np.vstack(raw), np.vstack(given)) if usable else None
+
+
+def _harshness(scene: Scene) -> float:
+    local = slice(len(scene.trials))
+    return float(np.quantile(scene.trials[:, -1, local, Column.SCORE][scene.strangers[:, local]], 0.9))
+
+
+def _fit_view(drawn: Sequence[Visits], *, with_peers: bool) -> np.ndarray:
+    """Fit the mean, then the log deviation, by least squares.
+
+    Anything more flexible learns the few hundred simulated sites by heart.
+    """
+    raw = np.concatenate([visits.raw.ravel() for visits in drawn]).astype(float)
+    given = np.vstack([visits.given.reshape(visits.raw.size, -1) for visits in drawn]).astype(float)
+    view = np.zeros((given.shape[1], 2))
+    view[Column.CHANNEL_PART, 0] = not with_peers  # set, not fitted: it is a part of the very score to be predicted
+    fitted = [n for n in range(len(view) if with_peers else len(Column)) if n != Column.CHANNEL_PART]
+    view[fitted, 0] = np.linalg.lstsq(given[:, fitted], raw - given @ view[:, 0])[0]
+    errors = raw - given @ view[:, 0]
+    lifting = (Column.SHARED_NOISE, Column.CHANNEL_PART)  # these move strangers all alike
+    spreading = [column for column in Column if column not in lifting]
+    view[spreading, 1] = np.linalg.lstsq(given[:, spreading], np.log(abs(errors) + 0.25 * errors.std()))[0]
+    view[0, 1] += np.log((errors * np.exp(-given @ view[:, 1])).std())
+    return view.astype(np.float32)
+
+
+def _fit_change(scenes: Sequence[Scene]) -> tuple[float, float]:
+    """Return a ScoreNorm's `half_sure_s` and `change`."""
+    turn_s, segment_s, similarities = np.vstack([scene.continuations for scene in scenes]).T
+    half_sure_s = min(
+        np.geomspace(0.5, 30, 60), key=lambda s: abs(similarities - usual_similarity(turn_s, segment_s, s)).mean()
+    )
+    return float(half_sure_s), float(
+        np.quantile(similarities / usual_similarity(turn_s, segment_s, half_sure_s), FALSE_CHANGES)
+    )
