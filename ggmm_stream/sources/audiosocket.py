@@ -46,8 +46,8 @@ class AudioSocket:
 
     def capture(self, input_state: InputState) -> None:
         self._listener.listen(MAX_CALLS)
-        input_state.up(f"listening on {self._address}")
         with selectors.DefaultSelector() as selector:
+            input_state.up(f"listening on {self._address}")
             _Switchboard(self._listener, selector, input_state).serve()
 
 

@@ -49,6 +49,11 @@ def random_device(rng: np.random.Generator, *, narrowband: bool) -> Device:
     return Device(effect, int(rng.integers(2**32)), narrowband)
 
 
+def sound_device(rng: np.random.Generator, *, narrowband: bool) -> Device:
+    """Return one that has no fault of its own: a plain line, or nothing at all."""
+    return Device(acoustics.through_line if narrowband else unchanged, int(rng.integers(2**32)), narrowband)
+
+
 def unchanged(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return samples
 

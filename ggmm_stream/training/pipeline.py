@@ -116,6 +116,8 @@ def _calibrate(recipe: Recipe, method: str, band: Band, rng: np.random.Generator
         stored = {"signature": embedder.signature, "centre": centre}
     log.info("%s: calibrating %s on %d held-out speakers", band.name, method, len(_corpus.held_out))
     background = Background(ModelFiles(recipe.output))
-    simulator = TrialSimulator(_corpus, background.vad, background.fusion(method, band, stored, embedder), rng)
+    fusion = background.fusion(method, band, stored, embedder)
+    # The paper's likelihoods follow a device so closely that a threshold for faulty ones would name nobody anywhere.
+    simulator = TrialSimulator(_corpus, background.vad, fusion, rng, faulty_devices=method != "paper")
     counts = (math.ceil(count * min(len(_corpus.held_out) / ENOUGH_HELD_OUT, 1)) for count in SCENES[method])
     return stored | {"norm": fit_norm(list(simulator.scenes(*counts)), rng)}

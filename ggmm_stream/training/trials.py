@@ -17,7 +17,7 @@ from ggmm_stream.scoring.normalisation import GALLERY_SIZES
 from ggmm_stream.scoring.speech import Speech
 from ggmm_stream.training.augmentation import Augmenter, Site
 from ggmm_stream.training.corpus import Corpus, Voice
-from ggmm_stream.training.devices import Device, random_device
+from ggmm_stream.training.devices import Device, random_device, sound_device
 
 SMALL_SCENE, LARGE_SCENE = 24, GALLERY_SIZES[-1] + 20  # people, at most
 SMALLEST_COLLECTION = 16  # that gets scenes of its own
@@ -40,7 +40,10 @@ class Place:
 
 
 class TrialSimulator:
-    def __init__(self, corpus: Corpus, vad: Vad, fusion: Fusion, rng: np.random.Generator) -> None:
+    def __init__(
+        self, corpus: Corpus, vad: Vad, fusion: Fusion, rng: np.random.Generator, *, faulty_devices: bool
+    ) -> None:
+        self._device = random_device if faulty_devices else sound_device
         self._held_out, self._augmenter = corpus.held_out, Augmenter(corpus, rng)
         self._vad, self._fusion, self._rng = vad, fusion, rng
 
@@ -65,7 +68,7 @@ class TrialSimulator:
         """Half are rooms, a quarter are close microphones, and a quarter leave each recording as it is."""
         site = None if number % 4 == 3 else self._augmenter.site(distant=number % 2 == 0, noise_s=30)
         narrowband = self._fusion.band is TELEPHONE and self._rng.random() < 0.6
-        return Place(site, random_device(self._rng, narrowband=narrowband))
+        return Place(site, self._device(self._rng, narrowband=narrowband))
 
     def _hear(self, voice: Voice, place: Place) -> list[SegmentFeatures]:
         """One recording serves as a person's enrolment and, in its first segments, as their visit to the others."""

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support.scripted import decision, health
 
-from ggmm_stream import inbox
+from ggmm_stream.client import freshness
 from ggmm_stream.messages import Decision, encode
 
 
@@ -14,8 +14,8 @@ class World:
 
     def __init__(self, patch, lead=0.0, source=None):
         self.now, self.lead, self.seq, self.socket = 1000.0, lead, 0, []
-        patch.setattr(inbox, "time", self)
-        self.inbox = inbox.Freshness(source, 4.0, lambda: "silence")
+        patch.setattr(freshness, "time", self)
+        self.freshness = freshness.Freshness(source, 4.0, lambda: "silence")
 
     def time(self):
         return self.now
@@ -35,13 +35,13 @@ class World:
 
     def read(self):
         while self.socket:
-            self.inbox.put(encode(self.socket.pop(0)))
-        self.inbox.caught_up()
-        return list(iter(self.inbox.take, None))
+            self.freshness.put(encode(self.socket.pop(0)))
+        self.freshness.caught_up()
+        return list(iter(self.freshness.take, None))
 
 
 def kinds(events):
-    return [event.kind for event in events if isinstance(event, inbox.Notice)]
+    return [event.kind for event in events if isinstance(event, freshness.Notice)]
 
 
 def decisions(events):
@@ -53,7 +53,7 @@ def test_a_minute_of_backlog_is_dropped_and_is_not_taken_for_a_wrong_clock(monke
     assert kinds(world.run(4)) == ["alive"]
     world.run(60, reading=False)
     events = world.read()
-    assert kinds(events) == ["stale"] and world.inbox.stale == 27
+    assert kinds(events) == ["stale"] and world.freshness.stale == 27
     assert [world.now - each.time for each in decisions(events)] == [4, 2, 0]
 
 
@@ -63,7 +63,7 @@ def test_the_backlog_of_a_daemon_that_has_since_died_does_not_bring_it_to_life(m
     world.run(10, reading=False)
     world.run(10, reading=False, daemon=False)
     assert kinds(world.read()) == ["stale", "dead"]
-    assert not world.inbox.alive and world.inbox.latest("mic") is None and world.inbox.health() == {}
+    assert not world.freshness.alive and world.freshness.latest("mic") is None and world.freshness.health() == {}
 
 
 @pytest.mark.parametrize(("lead", "words"), [(60, "60 s ahead of"), (-3600, "3600 s behind"), (-3, "3 s behind")])
@@ -72,7 +72,7 @@ def test_a_disagreeing_clock_is_told_once_and_names_nobody_until_it_is_set(monke
     events = world.run(10)
     assert kinds(events) == ["alive", "clock"] and not decisions(events)
     assert any(words in getattr(event, "detail", "") for event in events)
-    assert world.inbox.alive and world.inbox.latest("mic") is None
+    assert world.freshness.alive and world.freshness.latest("mic") is None
     world.lead = 0
     assert len(decisions(world.run(10))) == 5
 
@@ -92,21 +92,21 @@ def test_losses_are_counted_even_after_a_long_gap(monkeypatch):
     world.run(4)
     world.run(200, reading=False)
     world.socket.clear()
-    assert kinds(world.run(2)) == ["dead", "alive", "lost", "lost"] and world.inbox.lost == 200
+    assert kinds(world.run(2)) == ["dead", "alive", "lost", "lost"] and world.freshness.lost == 200
 
 
 def test_ended_calls_are_forgotten(monkeypatch):
     world = World(monkeypatch)
     for call in range(200):
         world.run(2, source=f"mic/{call}")
-    assert len(world.inbox._decisions) <= 31
+    assert len(world.freshness._decisions) <= 31
 
 
 def test_events_that_nobody_takes_do_not_pile_up(monkeypatch):
     world = World(monkeypatch)
-    world.inbox.take = lambda: None
+    world.freshness.take = lambda: None
     world.run(400)
-    assert world.inbox.latest("mic") and len(world.inbox._events) < 10
+    assert world.freshness.latest("mic") and len(world.freshness._events) < 10
 
 
 def test_a_mistyped_source_is_told(monkeypatch):
