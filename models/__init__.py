@@ -1,1 +1,1 @@
-"""The shipped background model; README.md is its card."""
+"""The shipped model; README.md is its card."""

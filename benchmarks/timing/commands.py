@@ -35,7 +35,7 @@ def identify(stage):
         (f"one WAV of {count / 30:.0f} minutes", [long], long_peer_s),
         (f"{count:,} WAVs of 2 s", short, short_peer_s),
     ):
-        yield race(f"`identify`, {what}, each window", (cpu(files) - start_s) / count, "CAM++", peer_s, 20)
+        yield race(f"`identify`, {what}, each window", (cpu(files) - start_s) / count, "CAM++", peer_s, 30)
     yield Row("`identify`, one WAV of 2 s, with its start", f"{start_s:.2f} s")
 
 

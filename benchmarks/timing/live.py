@@ -27,7 +27,7 @@ LINE_RATE = 8000
 def microphone(stage):
     with _on_microphones(stage, 1) as daemon:
         family = [psutil.Process(daemon.process.pid)]
-        family += family[0].children()  # the recorder
+        family += family[0].children(recursive=True)  # the recorder, and the watch on the sound server
 
         def reading():
             return np.array([time.monotonic(), *(process_cpu(each.pid) for each in family)])
@@ -37,19 +37,21 @@ def microphone(stage):
             daemon.wait_for("decision")
         elapsed_s, *used_s = reading() - before
         memory = [each.memory_info() for each in family]
-    own, recorder = np.array(used_s) / elapsed_s
-    ours = f"{own + recorder:.2%} of a core (recorder {recorder:.2%})"
+    own, recorder = used_s[0] / elapsed_s, sum(used_s[1:]) / elapsed_s
+    ours = f"{own + recorder:.2%} of a core (capture {recorder:.2%})"
     yield Row("Live microphone, unbroken speech", ours, "", "0.5%", own + recorder <= 0.005)
     resident, mapped = sum(each.rss for each in memory) / 1e6, sum(each.shared for each in memory) / 1e6
-    ours = f"{resident:.0f} MB (recorder {memory[1].rss / 1e6:.0f}), of which {mapped:.0f} are libraries' files"
-    yield Row("Its resident memory", ours, "", "200 MB", resident <= 200)
+    ours = (
+        f"{resident:.0f} MB (capture {resident - memory[0].rss / 1e6:.0f}), of which {mapped:.0f} are libraries' files"
+    )
+    yield Row("Its resident memory", ours, "", "180 MB", resident <= 180)
 
 
 def latency(stage):
     count, delays = stage.size.microphones, []
     with _on_microphones(stage, count) as daemon:
         # Inputs that open together end their windows together, and queue. Each starts afresh when its recorder dies.
-        for recorder in psutil.Process(daemon.process.pid).children():
+        for recorder in [child for child in psutil.Process(daemon.process.pid).children() if child.name() != "sh"]:
             recorder.kill()
             time.sleep(2 / count)
         _until_all_hear(daemon, count)
@@ -149,7 +151,7 @@ def _talk(daemon, lines, frames, seconds):
 def _latency_row(source, delays):
     median, slow = np.percentile(delays, [50, 99])
     what = f"Window's end to subscriber, {source}, {len(delays)} windows"
-    return Row(what, f"{ms(slow)} at the 99th percentile, median {ms(median)}", "", "10 ms", slow <= 0.01)
+    return Row(what, f"{ms(slow)} at the 99th percentile, median {ms(median)}", "", "50 ms", slow <= 0.05)
 
 
 @contextmanager

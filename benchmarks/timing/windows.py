@@ -37,9 +37,9 @@ def speech_cost(stage, roster, chunk=RATE):
 def push(stage):
     roster = Roster(stage.gallery())
     what, cost_s = "A window of speech, 100 enrolled: `push`, 1 s chunks", speech_cost(stage, roster)
-    yield race(what, cost_s, "CAM++", stage.cam_s, 20)
+    yield race(what, cost_s, "CAM++", stage.cam_s, 30)
     yield race("The same", cost_s, SKLEARN, stage.mixtures_s, 10)
-    yield race("`push`, 10 ms chunks", speech_cost(stage, roster, RATE // 100), "CAM++", stage.cam_s, 20)
+    yield race("`push`, 10 ms chunks", speech_cost(stage, roster, RATE // 100), "CAM++", stage.cam_s, 30)
 
 
 def paper_method(stage):

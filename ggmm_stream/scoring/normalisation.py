@@ -26,6 +26,7 @@ class ScoreNorm:
     among_peers: np.ndarray
     limits: np.ndarray  # (2, conditions): the least and the most that the views are trusted with
     thresholds: np.ndarray  # (GALLERY_SIZES, FALSE_ACCEPT_RATES)
+    caution: np.ndarray  # (GALLERY_SIZES,): taken off among peers, at sizes that few sites were measured at
     support: float  # what one segment must score by itself to keep a name
     half_sure_s: float  # see `usual_similarity`
     change: float  # under this share of their usual similarity, a turn and its next segment are two voices
@@ -41,7 +42,10 @@ class ScoreNorm:
             expected = known @ view
             return (raw - expected[..., 0]) * np.exp(-expected[..., 1])
 
-        return seen_by(self.alone) if enrolled == 1 else np.minimum(seen_by(self.alone), seen_by(self.among_peers))
+        if enrolled == 1:
+            return seen_by(self.alone)
+        caution = float(np.interp(enrolled, GALLERY_SIZES, self.caution))
+        return np.minimum(seen_by(self.alone), seen_by(self.among_peers) - caution)
 
     def threshold(self, enrolled: int, rate: float) -> float:
         return _threshold(self, enrolled, round(float(np.log(rate)), 2))

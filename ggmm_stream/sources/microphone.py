@@ -5,7 +5,8 @@ import socket
 import subprocess
 import sys
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from contextlib import closing, contextmanager
+from itertools import chain
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -76,10 +77,13 @@ class Microphone:
             return
         link = sound_server.check_link(pid, self._source)
         self._source = link.source if link else None
-        with sound_server.watching_pulse() if link and link.by_pulse else nullcontext(lambda: False) as has_changed:
+        if not link or link.pulse_stream is None:  # PipeWire ends a stream that was told not to move
+            yield from chain([first], pieces)
+            return
+        with sound_server.watching_pulse(link.pulse_stream) as has_changed:
             yield first
             for number, data in enumerate(pieces):
-                if has_changed() or (link and number == 0):  # the watch may have begun too late for a change
+                if has_changed() or number == 0:  # the watch may have begun too late for a change
                     sound_server.check_link(pid, self._source)
                 yield data
 

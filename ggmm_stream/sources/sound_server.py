@@ -23,7 +23,7 @@ class Link:
 
     source: str
     is_loudspeakers: bool
-    by_pulse: bool
+    pulse_stream: int | None = None  # its number, if the server speaks PulseAudio's protocol
 
 
 def environment(source: str | None) -> dict[str, str]:
@@ -45,10 +45,14 @@ def check_link(pid: int, source: str | None) -> Link | None:
 
 
 @contextmanager
-def watching_pulse() -> Iterator[Callable[[], bool]]:
-    """Give a function that says whether any recording has changed since it was last called. It never waits."""
+def watching_pulse(stream: int) -> Iterator[Callable[[], bool]]:
+    """Give a function that says whether a stream has changed since it was last called. It never waits."""
     with subprocess.Popen(
-        ["sh", "-c", "pactl subscribe & read _; kill $!"],  # it ends with our end of the pipe, even if we are killed
+        [
+            "sh",
+            "-c",
+            "pactl subscribe & exec >&-; read _; kill $!",
+        ],  # it ends with our end of the pipe, even if we are killed
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
@@ -58,7 +62,12 @@ def watching_pulse() -> Iterator[Callable[[], bool]]:
         events = watcher.stdout
         assert events
         os.set_blocking(events.fileno(), False)
-        yield lambda: b"source" in (events.read() or b"")
+
+        def has_changed() -> bool:
+            news = events.read()  # None if there is none, and empty if the watch has died
+            return news is not None and (not news or f"on source-output #{stream}\n".encode() in news)
+
+        yield has_changed
 
 
 def _chosen() -> str:
@@ -67,13 +76,16 @@ def _chosen() -> str:
 
 def _pulse_link(pid: int) -> Link | None:
     streams = _ask("pactl", "--format=json", "list", "source-outputs")
-    linked = [each["source"] for each in streams if each["properties"].get("application.process.id") == str(pid)]
+    ours = [each for each in streams if each["properties"].get("application.process.id") == str(pid)]
+    linked = {each["source"]: each["index"] for each in ours}
     for source in _ask("pactl", "--format=json", "list", "sources") if linked else []:
         if source["index"] in linked:
             sinks = _ask("pactl", "--format=json", "list", "sinks")
             # The monitor of a null sink is PulseAudio's usual virtual microphone, but "auto_null" stands in for a card.
             cards = [each for each in sinks if "device.api" in each["properties"] or each["name"] == "auto_null"]
-            return Link(source["name"], source["name"] in (each["monitor_source"] for each in cards), by_pulse=True)
+            return Link(
+                source["name"], source["name"] in (each["monitor_source"] for each in cards), linked[source["index"]]
+            )
     return None
 
 
@@ -83,7 +95,7 @@ def _pipewire_link(pid: int) -> Link | None:
     for link in objects.values():
         if objects.get(link.get("link.input.node"), {}).get("client.id") in clients:
             source = objects.get(link["link.output.node"], {})
-            return Link(source.get("node.name", ""), source.get("media.class") == "Audio/Sink", by_pulse=False)
+            return Link(source.get("node.name", ""), source.get("media.class") == "Audio/Sink")
     return None
 
 

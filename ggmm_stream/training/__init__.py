@@ -1,1 +1,1 @@
-"""Building and calibrating the background model."""
+"""Building and calibrating the model."""

@@ -48,29 +48,33 @@ def fit_norm(scenes: Sequence[Scene], rng: np.random.Generator) -> ScoreNorm:
     limits = np.array([given.min(axis=0), given.max(axis=0)])
     # What raises the bar must never stop doing so.
     limits[1, [Column.SHARED_NOISE, Column.CHANNEL_PART, len(Column)]] = np.inf  # the last is the runners-up
-    views = ScoreNorm(alone, among_peers, limits, np.empty(0), 0.0, *_fit_change(scenes))
+    views = ScoreNorm(alone, among_peers, limits, np.empty(0), np.zeros(len(GALLERY_SIZES)), 0.0, *_fit_change(scenes))
     support = np.quantile(together.scores(views)[:, 1:VISIT_SEGMENTS], 1 - INHERITED)
-    return replace(views, thresholds=_fit_thresholds(drawn, views), support=float(support))
+    return replace(_with_thresholds(views, drawn), support=float(support))
 
 
-def _fit_thresholds(drawn: Sequence[Visits], views: ScoreNorm) -> np.ndarray:
-    def needed(visits: Visits, n_scenes: int) -> np.ndarray:
+def _with_thresholds(views: ScoreNorm, drawn: Sequence[Visits]) -> ScoreNorm:
+    def needed(norm: ScoreNorm, visits: Visits, n_scenes: int) -> np.ndarray:
         # That every stranger comes to the few who enrolled here is a worst case already.
         margin = (1 if visits.is_mixed else MARGIN) * min(n_scenes / AMPLE_SCENES, 1) ** 0.5
-        return tail_quantiles(visits.scores(views)[:, TURN_LOOKS].max(axis=1), margin * np.array(FALSE_ACCEPT_RATES))
+        return tail_quantiles(visits.scores(norm)[:, TURN_LOOKS].max(axis=1), margin * np.array(FALSE_ACCEPT_RATES))
 
-    # A large gallery fits only the few large scenes, whose people are of all kinds and so easy to tell apart. Unless
-    # the rest is worse, it takes the tail of the largest gallery of one kind, with the margin due to so few scenes.
+    # A large gallery fits only the few large scenes, whose people are of all kinds and so easy to tell apart. So it
+    # takes at least the threshold of the largest gallery of one kind. The margin due to so few scenes goes on the view
+    # among peers, which is the one that holds a crowd back; on both views it would shut the speakers out too.
     crowds = {visits.size: visits for visits in drawn if visits.here == visits.size}
     alike = crowds[max(size for size in crowds if size < SMALL_SCENE)]
+    least = needed(views, alike, alike.n_scenes)
+    n_scenes = [crowds[size].n_scenes if size in crowds else 1 for size in GALLERY_SIZES]
+    caution = [(needed(views, alike, count) - least).mean() for count in n_scenes]
+    cautious = replace(views, caution=np.where(np.array(GALLERY_SIZES) > alike.size, caution, 0))
     rows = []
     for size in GALLERY_SIZES:
-        measured = [needed(v, v.n_scenes) for v in drawn if v.size == size and v.here <= alike.size]
-        if size > alike.size:
-            measured.append(needed(alike, crowds[size].n_scenes if size in crowds else 1))
-            measured += [needed(crowds[size], AMPLE_SCENES)] if size in crowds else []
-        rows.append(np.max(measured, axis=0))
-    return np.array(rows)
+        measured = [
+            needed(cautious, v, v.n_scenes if v.here <= alike.size else AMPLE_SCENES) for v in drawn if v.size == size
+        ]
+        rows.append(np.max([*measured, least] if size > alike.size else measured, axis=0))
+    return replace(cautious, thresholds=np.array(rows))
 
 
 def tail_quantiles(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -82,7 +86,7 @@ def tail_quantiles(values: np.ndarray, shares: np.ndarray) -> np.ndarray:
 
 def draw_visits(scenes: Sequence[Scene], size: int, here: int, rng: np.random.Generator) -> Visits | None:
     """Return about as many visits from each scene that has enough people, or None if none has."""
-    usable = [s for s in scenes if here < len(s.trials) and size - here < s.strangers.shape[1] - len(s.trials)]
+    usable = [s for s in scenes if _has_strangers(s, here, size - here)]
     raw, given = [], []
     for scene in usable:
         n_local, n_looks = scene.trials.shape[:2]
@@ -96,6 +100,12 @@ def draw_visits(scenes: Sequence[Scene], size: int, here: int, rng: np.random.Ge
             conditions(trials.reshape(-1, size, len(Column)), GALLERY_SIZES[-1]).reshape(len(visitors), n_looks, -1)
         )
     return Visits(size, here, len(usable), np.vstack(raw), np.vstack(given)) if usable else None
+
+
+def _has_strangers(scene: Scene, here: int, elsewhere: int) -> bool:
+    """Say whether every visitor is a stranger to so many who enrolled at the site, and so many who did not."""
+    local, others = np.hsplit(scene.strangers, [len(scene.trials)])
+    return bool(local.sum(axis=1).min() >= here and others.sum(axis=1).min() >= elsewhere)
 
 
 def _harshness(scene: Scene) -> float:

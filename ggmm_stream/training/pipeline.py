@@ -118,6 +118,6 @@ def _calibrate(recipe: Recipe, method: str, band: Band, rng: np.random.Generator
     background = Background(ModelFiles(recipe.output))
     fusion = background.fusion(method, band, stored, embedder)
     # The paper's likelihoods follow a device so closely that a threshold for faulty ones would name nobody anywhere.
-    simulator = TrialSimulator(_corpus, background.vad, fusion, rng, faulty_devices=method != "paper")
+    simulator = TrialSimulator(_corpus, background, fusion, rng, faulty_devices=method != "paper")
     counts = (math.ceil(count * min(len(_corpus.held_out) / ENOUGH_HELD_OUT, 1)) for count in SCENES[method])
     return stored | {"norm": fit_norm(list(simulator.scenes(*counts)), rng)}

@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse.csgraph import connected_components
 
 from ggmm_stream.audio import RATE
 from ggmm_stream.extractors.base import Arrays
-from ggmm_stream.features.mfcc import TELEPHONE
+from ggmm_stream.features.mfcc import TELEPHONE, WIDE
 from ggmm_stream.features.segmenter import segments_of
 from ggmm_stream.features.ubm import SegmentFeatures
-from ggmm_stream.features.vad import Vad
 from ggmm_stream.recognition.turn import VISIT_SEGMENTS
 from ggmm_stream.scoring.fusion import FusedScorer, Fusion
+from ggmm_stream.scoring.model import Background
 from ggmm_stream.scoring.normalisation import GALLERY_SIZES
 from ggmm_stream.scoring.speech import Speech
 from ggmm_stream.training.augmentation import Augmenter, Site
@@ -22,6 +23,7 @@ from ggmm_stream.training.devices import Device, random_device, sound_device
 SMALL_SCENE, LARGE_SCENE = 24, GALLERY_SIZES[-1] + 20  # people, at most
 SMALLEST_COLLECTION = 16  # that gets scenes of its own
 BRIEF = 0.1  # the share who enrol with the least speech allowed
+ONE_PERSON = 1.3  # two names are one person if they are this much more alike than the halves of a recording usually are
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,13 +41,27 @@ class Place:
     device: Device
 
 
+def people_behind(voices: list[Voice], background: Background) -> dict[Voice, int]:
+    """Number the people. Public corpora hold some under two names, and such a pair would pass for strangers."""
+    extractor = background.supervectors[WIDE]
+    heard = {voice: list(background.vad.speech_in([voice.excerpt(10, 0)])) for voice in voices}
+    heard = {voice: parts for voice, parts in heard.items() if len(parts) > 1}
+    halves = [[Speech(parts[first::2]).embedding(extractor) for first in (0, 1)] for parts in heard.values()]
+    embeddings = [Speech(parts).embedding(extractor) for parts in heard.values()]
+    score = extractor.scorer([extractor.speaker_model(embedding) for embedding in embeddings])
+    bar = ONE_PERSON * np.median([extractor.cosine(*pair) for pair in halves])
+    groups = connected_components(np.array([score(embedding) > bar for embedding in embeddings]), directed=False)[1]
+    return {voice: -1 - number for number, voice in enumerate(voices)} | dict(zip(heard, groups, strict=True))
+
+
 class TrialSimulator:
     def __init__(
-        self, corpus: Corpus, vad: Vad, fusion: Fusion, rng: np.random.Generator, *, faulty_devices: bool
+        self, corpus: Corpus, background: Background, fusion: Fusion, rng: np.random.Generator, *, faulty_devices: bool
     ) -> None:
-        self._device = random_device if faulty_devices else sound_device
         self._held_out, self._augmenter = corpus.held_out, Augmenter(corpus, rng)
-        self._vad, self._fusion, self._rng = vad, fusion, rng
+        self._vad, self._fusion, self._rng = background.vad, fusion, rng
+        self._device = random_device if faulty_devices else sound_device
+        self._people = people_behind(corpus.held_out, background)
 
     def scenes(self, n_small: int, n_large: int) -> Iterator[Scene]:
         """Small scenes draw on one collection, since neighbours tend to share an accent, an age and a script."""
@@ -99,5 +115,5 @@ class TrialSimulator:
                 (turn.seconds, latest.seconds, self._fusion.similarity(turn, latest))
                 for turn, latest in zip(turns, alone[1:], strict=False)
             ]
-        strangers = [[visitor is not other for other, _ in enrolled] for visitor, _ in heard]
+        strangers = [[self._people[visitor] != self._people[other] for other, _ in enrolled] for visitor, _ in heard]
         return Scene(*map(np.array, (trials, strangers, continuations)))
