@@ -122,11 +122,12 @@ def _fit_view(drawn: Sequence[Visits], *, with_peers: bool) -> np.ndarray:
     given = np.vstack([visits.given.reshape(visits.raw.size, -1) for visits in drawn]).astype(float)
     view = np.zeros((given.shape[1], 2))
     view[Column.CHANNEL_PART, 0] = not with_peers  # set, not fitted: it is a part of the very score to be predicted
-    fitted = [n for n in range(len(view) if with_peers else len(Column)) if n != Column.CHANNEL_PART]
+    # Those who enrolled elsewhere are of all collections, so a line on one side would seem to mean unlike people.
+    unused = [Column.CHANNEL_PART] if with_peers else [Column.CHANNEL_PART, Column.UNLIKE_LINE]
+    fitted = [n for n in range(len(view) if with_peers else len(Column)) if n not in unused]
     view[fitted, 0] = np.linalg.lstsq(given[:, fitted], raw - given @ view[:, 0])[0]
     errors = raw - given @ view[:, 0]
-    lifting = (Column.SHARED_NOISE, Column.CHANNEL_PART)  # these move strangers all alike
-    spreading = [column for column in Column if column not in lifting]
+    spreading = [c for c in Column if c not in (*unused, Column.SHARED_NOISE)]  # noise lifts strangers all alike
     view[spreading, 1] = np.linalg.lstsq(given[:, spreading], np.log(abs(errors) + 0.25 * errors.std()))[0]
     view[0, 1] += np.log((errors * np.exp(-given @ view[:, 1])).std())
     return view.astype(np.float32)

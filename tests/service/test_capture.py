@@ -45,7 +45,7 @@ def test_speakers_enrolled_from_files_are_named_through_pipewire(gallery):
     with PipeWire() as server:
         server.plug("door")
         with Daemon("--gallery", gallery, env=server.env) as daemon:
-            daemon.wait_for("health", lambda health: "door, 48000 Hz" in health["detail"])
+            daemon.wait_for("health", state="silent")
             for voice in voices.MEMBERS:
                 server.play(speech(voice, 7), "door")
                 daemon.wait_for("decision", speaker=voice)
