@@ -8,8 +8,11 @@ People are enrolled ten at a time, and the others are their strangers.
 
 import argparse
 import itertools
+import os
 import tempfile
 from pathlib import Path
+
+os.environ.update(OPENBLAS_NUM_THREADS="1")  # before NumPy is imported; idle threads spin
 
 import numpy as np
 
