@@ -24,6 +24,7 @@ SMALL_SCENE, LARGE_SCENE = 24, GALLERY_SIZES[-1] + 20  # people, at most
 SMALLEST_COLLECTION = 16  # that gets scenes of its own
 BRIEF = 0.1  # the share who enrol with the least speech allowed
 ONE_PERSON = 1.3  # two names are one person if they are this much more alike than the halves of a recording usually are
+MOST_PAIRS = 0.01  # the share of pairs that may be; a model too weak to tell voices apart would join everyone
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +50,10 @@ def people_behind(voices: list[Voice], background: Background) -> dict[Voice, in
     halves = [[Speech(parts[first::2]).embedding(extractor) for first in (0, 1)] for parts in heard.values()]
     embeddings = [Speech(parts).embedding(extractor) for parts in heard.values()]
     score = extractor.scorer([extractor.speaker_model(embedding) for embedding in embeddings])
-    bar = ONE_PERSON * np.median([extractor.cosine(*pair) for pair in halves])
-    groups = connected_components(np.array([score(embedding) > bar for embedding in embeddings]), directed=False)[1]
+    cosines = np.array([score(embedding) for embedding in embeddings])
+    usual = np.median([extractor.cosine(*pair) for pair in halves])
+    bar = max(ONE_PERSON * usual, np.quantile(cosines[np.triu_indices(len(cosines), 1)], 1 - MOST_PAIRS))
+    groups = connected_components(cosines > bar, directed=False)[1]
     return {voice: -1 - number for number, voice in enumerate(voices)} | dict(zip(heard, groups, strict=True))
 
 
