@@ -16,7 +16,7 @@ os.environ.update(OPENBLAS_NUM_THREADS="1")  # before NumPy is imported; idle th
 
 import numpy as np
 
-from ggmm_stream import Gallery, Identifier, Roster
+from ggmm_stream import Gallery, Identifier, Recognizer, Roster
 from ggmm_stream.audio import RATE, decoding
 from ggmm_stream.audio.folders import folder_tree
 from ggmm_stream.training import acoustics
@@ -46,12 +46,12 @@ def households(enrolments, scratch):
     for start in range(0, len(names) - HOUSEHOLD + 1, HOUSEHOLD):
         gallery = Gallery(Path(tempfile.mkdtemp(dir=scratch)))
         for name in names[start : start + HOUSEHOLD]:
-            gallery.store(name, enrolments[name])
+            Recognizer(gallery.path).enroll(name, *enrolments[name], sample_rate=RATE, force=True)
         yield Roster(gallery)
 
 
 def namings(roster, samples):
-    identifier = Identifier(roster)
+    identifier = Identifier(roster, utterances=True)
     return [decision for decision in identifier.push(samples) + identifier.finish() if decision.speaker]
 
 

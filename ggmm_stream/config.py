@@ -14,7 +14,7 @@ from typing import Any, Literal
 import platformdirs
 
 from ggmm_stream.errors import GgmmError
-from ggmm_stream.sources.spec import CHANNEL_MARK, parse_inputs
+from ggmm_stream.sources.spec import CHANNEL_MARK, input_name, parse_inputs
 
 APP = "ggmm-stream"
 SYSTEM_CONFIG = Path("/etc") / APP / "config.toml"
@@ -51,6 +51,9 @@ class Config:
     rate: int = 16_000  # of standard input
     publish: tuple[str, ...] = field(default_factory=lambda: (default_endpoint(),))
     scores: bool = False
+    operators: tuple[
+        tuple[str, tuple[str, ...]], ...
+    ] = ()  # each input, and the users who may verify and confirm there
 
     # CURVE, for tcp endpoints: the daemon's side, then a subscriber's.
     server_secret_key: Path | None = None
@@ -71,6 +74,23 @@ class Config:
     def endpoint(self) -> str:
         """Where a subscriber on this machine finds the daemon."""
         return re.sub(r"^tcp://(\*|0\.0\.0\.0|\[::\]):", "tcp://127.0.0.1:", self.publish[0])
+
+    @property
+    def control_path(self) -> Path | None:
+        """The control socket lies beside the first ipc endpoint, if there is one."""
+        paths = (Path(each.removeprefix("ipc://")) for each in self.publish if each.startswith("ipc://"))
+        return next((path.with_name(f"{path.name}.ctl") for path in paths), None)
+
+    @property
+    def input_names(self) -> list[str]:
+        return [each.name for each in parse_inputs(self.inputs)]
+
+    def site(self, given: str | None) -> str:
+        """Return the input that a recording is taken to have come through, or "" if that is not clear."""
+        names = self.input_names
+        if given is not None:
+            return input_name(given)
+        return names[0] if len(names) == 1 else "mic" if "mic" in names else ""
 
 
 def load_config(path: Path | None = None) -> Config:
@@ -179,6 +199,11 @@ def _inputs(value: Any, folder: Path) -> tuple[str, ...]:
     )
 
 
+def _operators(value: Any, _: Path) -> tuple[tuple[str, tuple[str, ...]], ...]:
+    _require(isinstance(value, dict | tuple), value, 'a table of inputs and their users, such as {door = ["guard"]}')
+    return tuple((name, tuple(_texts(users))) for name, users in dict(value).items())
+
+
 def _endpoints(value: Any, folder: Path) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_endpoint(text, folder) for text in _texts(value)))
 
@@ -202,6 +227,7 @@ _CHECKS: dict[str, Callable[[Any, Path], Any]] = {
     "rate": _rate,
     "publish": _endpoints,
     "scores": _flag,
+    "operators": _operators,
     "server_secret_key": _optional_path,
     "allowed_clients": _optional_path,
     "client_secret_key": _optional_path,

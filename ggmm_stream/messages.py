@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypeVar, get_args
 
 import msgpack
 import msgspec
@@ -32,6 +32,7 @@ class Decision:
     end_s: float
     status: Status
     speaker: str | None  # only when identified; never a best guess
+    speaker_id: str | None = None  # it stays with the person through a rename, and is never given to another
     turn: int  # changes whenever evidence starts afresh
     score: float | None  # the best candidate's
     threshold: float | None  # what the score had to pass
@@ -39,6 +40,13 @@ class Decision:
     speech_s: float  # the speech behind the score
     reason: str | None = None  # why speech was given no name
     scores: dict[str, float] | None = None  # on request: every name with its running score
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Utterance(Decision):
+    """The final answer on all that someone said between two pauses."""
+
+    utterance: str  # its id
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -55,9 +63,12 @@ class Health:
     level_db: float | None  # relative to full scale
     dropped_s: float  # audio discarded since the start
     speakers: int  # how many are loaded
+    paused_s: float = 0.0  # audio that was not heard, since the start, because a program asked for a pause
+    advice: str = ""  # what would make the speakers known more often here
 
 
 Message = Decision | Health
+M = TypeVar("M", bound=Message)
 
 
 class MessageError(GgmmError):
@@ -66,16 +77,16 @@ class MessageError(GgmmError):
 
 def topic(message: Message) -> str:
     """The closing slash keeps a subscription to `room1` from matching `room10`."""
-    return f"{'decision' if isinstance(message, Decision) else 'health'}/{message.source}/"
+    return f"{type(message).__name__.lower()}/{message.source}/"
 
 
 def encode(message: Message) -> list[bytes]:
-    return [topic(message).encode(errors="replace"), msgpack.packb(_to_map(message), unicode_errors="replace")]
+    return [topic(message).encode(errors="replace"), msgpack.packb(to_map(message), unicode_errors="replace")]
 
 
 def to_json(message: Message) -> str:
     """One line of strict JSON, safe to print on a terminal."""
-    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", _JSON.encode(_to_map(message)))
+    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", _JSON.encode(to_map(message)))
 
 
 def decode(frames: Sequence[bytes]) -> Message:
@@ -89,6 +100,10 @@ def decode(frames: Sequence[bytes]) -> Message:
         body = msgpack.unpackb(frames[1])
     except ValueError as error:
         raise MessageError("the message is not msgpack") from error
+    return from_map(body, kind)
+
+
+def from_map(body: Any, kind: type[M]) -> M:
     if not isinstance(body, dict):
         raise MessageError("the message is not a map")
     if body.get("version") != VERSION:
@@ -96,9 +111,9 @@ def decode(frames: Sequence[bytes]) -> Message:
 
     if kind is Health and body.get("state") not in get_args(State):
         body["state"] = "down"
-    if kind is Decision and not (body.get("status") == "identified" and body.get("speaker")):
+    if kind is not Health and not (body.get("status") == "identified" and body.get("speaker")):
         is_nameless = body.get("status") in ("too_short", "no_speech")
-        body |= {"speaker": None, "status": body["status"] if is_nameless else "unknown"}
+        body |= {"speaker": None, "speaker_id": None, "status": body["status"] if is_nameless else "unknown"}
     try:
         message = msgspec.convert(body, kind)
     except msgspec.ValidationError as error:
@@ -110,7 +125,7 @@ def decode(frames: Sequence[bytes]) -> Message:
     return message
 
 
-def _to_map(message: Message) -> dict[str, Any]:
+def to_map(message: Message) -> dict[str, Any]:
     body = {name: _plain(getattr(message, name)) for name in _FIELDS[type(message)]}
     if (scores := body.pop("scores", None)) is not None:
         body["scores"] = {name: score for name, score in scores.items() if math.isfinite(score)}
@@ -122,8 +137,8 @@ def _plain(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
-_KINDS: dict[bytes, type[Message]] = {b"decision": Decision, b"health": Health}
-_FIELDS = {kind: [field.name for field in fields(kind)] for kind in _KINDS.values()}
+_KINDS: dict[bytes, type[Message]] = {b"decision": Decision, b"utterance": Utterance, b"health": Health}
+_FIELDS: dict[type, list[str]] = {kind: [field.name for field in fields(kind)] for kind in _KINDS.values()}
 _JSON = json.JSONEncoder(ensure_ascii=False, allow_nan=False)
 # Controls and line breaks that json leaves raw, and the lone surrogates of a file name that is not UTF-8.
 _UNPRINTABLE = re.compile(r"[\x7f-\x9f\u2028\u2029\ud800-\udfff]")

@@ -34,7 +34,7 @@ def test_the_live_daemon_is_measured():
     programs.require("pulseaudio", "taskset")
     programs.require_portaudio()
     rows, _ = measure("--only", "latency", "microphone", "day", "calls", "follow")
-    assert len(rows) == 7
+    assert len(rows) == 8
     assert " of 8 late" in rows["4 telephone calls on one core"][0]
 
 
@@ -56,14 +56,26 @@ def test_the_hot_kernels_are_vector_code_here_and_on_small_devices():
     assert set(counts.values()) == {"6 of 6"}, counts
 
 
-def test_habits_are_measured(tmp_path):
-    for number in range(20):
+def make_speakers(tmp_path, count):
+    for number in range(count):
         voice, home = voices.VOICES[number % 3], tmp_path / "speakers" / str(number)
         speech = np.r_[voices.samples(voices.enrolment(voice)), said(voice, 0, 30)]
         speech = np.resize(disguised(speech, 0.7 + number / 30), 60 * RATE)
         home.mkdir(parents=True)
         for name, session in zip("abc", np.split(speech, [40 * RATE, 50 * RATE]), strict=True):
             soundfile.write(home / f"{name}.wav", session, RATE)
+
+
+def test_the_guards_are_measured(tmp_path):
+    make_speakers(tmp_path, 3)
+    _, script, folder = block_with("docs/accuracy.md", "guards.py").split()
+    output = run(sys.executable, ROOT / script, folder, "--members", 1, cwd=tmp_path).stdout
+    assert "| `--add` of another day | 100.0% of 3 |" in output and "| `--add` of someone else | 0.0% of 3 |" in output
+    assert "After ten minutes of talk" in output
+
+
+def test_habits_are_measured(tmp_path):
+    make_speakers(tmp_path, 20)
     _, script, folder = block_with("docs/accuracy.md", "habits.py").split()
     rows = run(sys.executable, ROOT / script, folder, cwd=tmp_path).stdout.splitlines()
     assert sum("%" in row for row in rows) == 11

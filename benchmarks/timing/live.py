@@ -4,16 +4,19 @@ import os
 import socket
 import time
 import uuid
+from collections import defaultdict
 from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import psutil
 import soxr
 from support.command import COMMAND
-from support.daemon import Daemon, free_endpoint, pcm
+from support.daemon import PATIENCE_S, Daemon, free_endpoint, pcm
 from support.virtual_mic import VirtualMic
 
 from ggmm_stream.audio import RATE
+from ggmm_stream.features.activity import HANGOVER
+from ggmm_stream.features.mel import FRAMES_PER_S
 from ggmm_stream.sources import framing
 from ggmm_stream.speakers.record import Record
 from timing.measure import Row, ms, process_cpu, within
@@ -48,21 +51,24 @@ def microphone(stage):
 
 
 def latency(stage):
-    count, delays = stage.size.microphones, []
+    count, delays = stage.size.microphones, defaultdict(list)
     with _on_microphones(stage, count) as daemon:
         # Inputs that open together end their windows together, and queue. Each starts afresh when its recorder dies.
         for recorder in [child for child in psutil.Process(daemon.process.pid).children() if child.name() != "sh"]:
             recorder.kill()
             time.sleep(2 / count)
         _until_all_hear(daemon, count)
-        for _ in range(count * stage.size.live_s // 2):
-            decision = daemon.wait_for("decision")
-            delays.append(time.time() - decision["time"])
-    yield _latency_row(f"{count} microphones at once", delays)
+        while len(delays["decision"]) < count * stage.size.live_s // 2 or len(delays["utterance"]) < count:
+            message = daemon.receive(PATIENCE_S)
+            delays[message["kind"]].append(time.time() - message["time"])
+    yield _latency_row(f"{count} microphones at once", delays["decision"])
+    slow = np.percentile(delays["utterance"], 99) + HANGOVER / FRAMES_PER_S  # `time` lies that far after the last word
+    what = f"Last word to the utterance's message, {len(delays['utterance'])} of them"
+    yield Row(what, f"{ms(slow)} at the 99th percentile", "", "700 ms", slow <= 0.7)
 
     # Here the window's end is timed by its sender, and not by the daemon.
     with _on_standard_input(stage.gallery()) as daemon:
-        windows, delays = np.resize(stage.talk, (len(delays), WINDOW)), []
+        windows, delays = np.resize(stage.talk, (len(delays["decision"]), WINDOW)), []
         for window in windows:
             daemon.send(window[: -RATE // 10])
             time.sleep(0.02)

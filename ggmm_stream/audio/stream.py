@@ -84,7 +84,8 @@ class CaptureClock:
 class Chunk:
     samples: np.ndarray
     gap_s: float | None  # what was discarded just before; None if the audio is unbroken
-    paused: bool  # the audio stops here for a while, so the remainder is due
+    muted: bool  # some of it was replaced by silence, on request
+    stalled: bool  # the audio stops here for a while, so the remainder is due
     last: bool
 
 
@@ -98,19 +99,20 @@ class Stream:
         live: bool,
         on_due: Callable[["Stream"], None],
         on_drop: Callable[[float, bool], None],
+        is_muted: Callable[[str], bool] = lambda name: False,
     ) -> None:
         """`on_drop` is told the seconds discarded, and whether that was because the daemon fell behind."""
         self.name, self.rate, self.live = name, rate, live
         self.heard = time.monotonic()  # when audio last arrived
         self.due_since = self.heard  # when the reader was last told
-        self._on_due, self._on_drop = on_due, on_drop
+        self._on_due, self._on_drop, self._is_muted = on_due, on_drop, is_muted
         self._ring = Ring(RING_S * rate)
         self._clock = CaptureClock()
         self._room = threading.Condition(threading.Lock())
-        self._written = self._taken = self._paused_at = 0
+        self._written = self._taken = self._stalled_at = 0
         self._taken_at = self.heard  # when the last sample that was taken had been captured
         self._wanted: int | None = 1  # None while the reader has been told
-        self._broken = self._paused = self._closed = False
+        self._broken = self._muted = self._stalled = self._closed = False
 
     def write(self, samples: np.ndarray) -> None:
         """Add mono samples: float in [-1, 1], or int16."""
@@ -133,13 +135,13 @@ class Stream:
             self._clock.reset()
             self._broken = self._written > 0
 
-    def pause(self) -> None:
+    def stall(self) -> None:
         """Have everything so far judged, and wait until the reader has it. What follows starts afresh."""
         with self._room:
-            if self._written > self._paused_at:
-                self._paused, self._paused_at = True, self._written
+            if self._written > self._stalled_at:
+                self._stalled, self._stalled_at = True, self._written
                 self._tell_reader()
-                self._room.wait_for(lambda: not self._paused)
+                self._room.wait_for(lambda: not self._stalled)
 
     def close(self) -> None:
         """End the stream. What remains is judged, and then the stream is forgotten."""
@@ -153,23 +155,30 @@ class Stream:
             samples = self._ring.read()
             missed = self._written - len(samples) - self._taken
             gap_s = missed / self.rate if missed or self._broken else None
-            paused, self._taken, self._broken, self._paused = self._paused, self._written, False, False
+            stalled, self._taken, self._broken, self._stalled = self._stalled, self._written, False, False
             self._room.notify()
             self._taken_at = min(self._clock.captured, self.heard)
-            return Chunk(samples, gap_s, paused, self._closed)
+            muted, self._muted = self._muted, False
+            return Chunk(samples, gap_s, muted, stalled, self._closed)
+
+    @property
+    def taken_s(self) -> float:
+        return self._taken / self.rate
 
     def time_of(self, place_s: float) -> float:
         """Return the Unix time at which a place in the last chunk was captured."""
-        age_s = time.monotonic() - self._taken_at + self.live * max(0.0, self._taken / self.rate - place_s)
+        age_s = time.monotonic() - self._taken_at + self.live * max(0.0, self.taken_s - place_s)
         return time.time() - age_s  # the wall clock is read anew each time, since it may step and a sound card drifts
 
     def call_at(self, count: int) -> None:
-        """Have `on_due` called once, when `count` samples wait: the reader wakes once a window."""
+        """Have `on_due` called once, when `count` samples wait, so that the reader wakes only for work."""
         with self._room:
             self._wanted = max(1, count)
             self._tell_reader()
 
     def _add(self, samples: np.ndarray) -> None:
+        if self._is_muted(self.name):
+            samples, self._muted = np.zeros_like(samples), True
         self.heard = time.monotonic()
         current = self._clock.advance(len(samples) / self.rate, self.heard)
         dropped = self._ring.dropped
@@ -182,6 +191,6 @@ class Stream:
         self._tell_reader()
 
     def _tell_reader(self) -> None:
-        if self._wanted is not None and (self._closed or self._paused or len(self._ring) >= self._wanted):
+        if self._wanted is not None and (self._closed or self._stalled or len(self._ring) >= self._wanted):
             self._wanted, self.due_since = None, time.monotonic()
             self._on_due(self)

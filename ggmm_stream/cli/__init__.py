@@ -17,7 +17,8 @@ from ggmm_stream.errors import GgmmError
 from ggmm_stream.text import printable
 
 COMMANDS = (
-    *("demo", "enroll", "speakers", "run", "listen", "identify", "status", "calibrate"),
+    *("demo", "enroll", "speakers", "run", "listen", "identify", "verify", "confirm", "why"),
+    *("status", "pause", "record", "ignore", "calibrate"),
     *("evaluate", "train-background", "devices", "keygen", "eagi", "mqtt"),
 )
 NEED_NO_SETTINGS = ("demo", "devices", "keygen", "eagi")  # a bad file must not stop them; eagi reports it to Asterisk

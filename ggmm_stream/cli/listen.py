@@ -13,18 +13,23 @@ from ggmm_stream.config import Config
 @click.option("--source", metavar="NAME", help="Show only this input.")
 @click.option("--json", "as_json", is_flag=True, help="Print each decision as one line of JSON.")
 @click.option("--health", is_flag=True, help="With --json, print health messages too.")
+@click.option("--utterances", is_flag=True, help="In a pipe, print the answer on each utterance too.")
 @click.pass_obj
-def listen(config: Config, as_json: bool, health: bool, **connection: Any) -> None:
+def listen(config: Config, as_json: bool, health: bool, utterances: bool, **connection: Any) -> None:
     """Show who is speaking, as the daemon decides it."""
     from ggmm_stream.cli import listen_lines
     from ggmm_stream.client import Subscriber
 
     if health and not as_json:
         raise click.UsageError("--health goes with --json")
-    with Subscriber(config=config, **connection) as subscriber, suppress(KeyboardInterrupt):
+    on_board = sys.stdout.isatty() and not as_json
+    with (
+        Subscriber(config=config, utterances=utterances or on_board, **connection) as subscriber,
+        suppress(KeyboardInterrupt),
+    ):
         if as_json:
             listen_lines.print_json(subscriber, health)
-        elif sys.stdout.isatty():
+        elif on_board:
             from ggmm_stream.cli import listen_board
 
             listen_board.watch(subscriber)

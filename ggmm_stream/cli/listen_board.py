@@ -9,7 +9,7 @@ from rich.text import Text
 
 from ggmm_stream.cli.listen_lines import clock, score, who
 from ggmm_stream.client import Event, Notice, Subscriber
-from ggmm_stream.messages import Decision, Health
+from ggmm_stream.messages import Decision, Health, Utterance
 from ggmm_stream.text import printable
 
 REDRAW_S = 0.2
@@ -40,7 +40,9 @@ class Board:
         self._trouble = Text(printable(f"waiting for the daemon at {subscriber.endpoint}"), "dim")
 
     def add(self, event: Event) -> None:
-        if isinstance(event, Decision):
+        if isinstance(event, Utterance):
+            self._show_utterance(event)
+        elif isinstance(event, Decision):
             self._add_decision(event)
         elif isinstance(event, Health):
             self._inputs.add(event.source)
@@ -66,13 +68,19 @@ class Board:
             self._finish(decision.source)
         self._spells.setdefault(decision.source, Spell(decision.start_s, decision)).last = decision
 
+    def _show_utterance(self, utterance: Utterance) -> None:
+        if utterance.status != "too_short":
+            why = Text(printable(f"{utterance.reason or score(utterance)}; a whole utterance"), "dim")
+            self._print(Spell(utterance.start_s, utterance), why)
+
     def _finish(self, source: str) -> None:
         spell = self._spells.pop(source)
-        last = spell.last
-        if last.status in ("identified", "unknown"):
-            began = Text(clock(last.time - (last.end_s - spell.start_s)) + "  ", "dim")
-            why = Text(printable(last.reason or score(last)), "dim")
-            self._console.print(Text.assemble(began, self._row(spell, why)))
+        if spell.last.status in ("identified", "unknown"):
+            self._print(spell, Text(printable(spell.last.reason or score(spell.last)), "dim"))
+
+    def _print(self, spell: Spell, why: Text) -> None:
+        began = Text(clock(spell.last.time - (spell.last.end_s - spell.start_s)) + "  ", "dim")
+        self._console.print(Text.assemble(began, self._row(spell, why)))
 
     def _row(self, spell: Spell, *rest: Text) -> Text:
         """What matters most comes first, since a narrow terminal cuts the end."""

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import click
 
 from ggmm_stream.client import Notice, Subscriber
-from ggmm_stream.messages import Decision, Health, to_json
+from ggmm_stream.messages import Decision, Health, Utterance, to_json
 from ggmm_stream.text import printable
 
 NO_NAME = {"unknown": "(unknown voice)", "too_short": "(listening)", "no_speech": "(no speech)"}
@@ -24,12 +24,23 @@ def print_json(subscriber: Subscriber, with_health: bool) -> None:
 def print_text(subscriber: Subscriber) -> None:
     for message in _messages(subscriber):
         if isinstance(message, Decision):
-            columns = clock(message.time), message.source, who(message), score(message), message.reason
+            columns: tuple[str | None, ...] = (
+                clock(message.time),
+                message.source,
+                who(message),
+                score(message),
+                message.reason,
+            )
+            columns += (spoke(message),) if isinstance(message, Utterance) else ()
             click.echo(printable("  ".join(filter(None, columns))).encode())
 
 
 def who(decision: Decision) -> str:
     return decision.speaker or NO_NAME[decision.status]
+
+
+def spoke(utterance: Utterance) -> str:
+    return f"[utterance {utterance.utterance}, {utterance.end_s - utterance.start_s:.1f} s]"
 
 
 def score(decision: Decision) -> str:

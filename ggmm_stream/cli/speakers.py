@@ -6,10 +6,12 @@ from typing import IO, TYPE_CHECKING
 
 import click
 
+from ggmm_stream.audio import RATE
 from ggmm_stream.cli.options import gallery_option
 from ggmm_stream.cli.terminal import complain, warn
 from ggmm_stream.config import Config
 from ggmm_stream.errors import GgmmError
+from ggmm_stream.text import printable
 
 if TYPE_CHECKING:
     from ggmm_stream.speakers.gallery import Gallery
@@ -18,22 +20,25 @@ if TYPE_CHECKING:
 @click.group()
 @gallery_option
 def speakers() -> None:
-    """List, remove, rename, export and import speakers."""
+    """List, show, remove, rename, export and import speakers."""
 
 
 @speakers.command("list")
-@click.option("--json", "as_json", is_flag=True, help="Print a JSON array of names and seconds.")
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON array of names, ids and seconds.")
+@click.option("--ignored", is_flag=True, help="List the ignored voices instead.")
 @click.option("--check", is_flag=True, help="Verify all the speech too, and exit with 1 if any is damaged.")
 @gallery_option
 @click.pass_obj
-def list_(config: Config, as_json: bool, check: bool) -> None:
+def list_(config: Config, as_json: bool, ignored: bool, check: bool) -> None:
     """Show who is enrolled, and with how much audio."""
-    found, problems = _gallery(config).speakers(verify=check)
+    gallery = _gallery(config)
+    found, problems = (gallery.ignored if ignored else gallery).speakers(verify=check)
     if as_json:
-        print(json.dumps([{"name": s.name, "seconds": round(s.seconds, 2)} for s in found], ensure_ascii=False))
+        rows = [{"name": each.name, "speaker_id": each.id, "seconds": round(each.seconds, 2)} for each in found]
+        print(json.dumps(rows, ensure_ascii=False))
     else:
         sys.stdout.writelines(f"{speaker.seconds:6.1f} s  {speaker.name}\n" for speaker in found)
-    if not found and not problems:
+    if not (found or problems or ignored):
         click.echo(f"Nobody is enrolled in {config.gallery}; use `ggmm-stream enroll`.", err=True)
     for problem in problems:
         warn(problem)
@@ -46,8 +51,48 @@ def list_(config: Config, as_json: bool, check: bool) -> None:
 @gallery_option
 @click.pass_obj
 def remove(config: Config, name: str) -> None:
-    """Erase a speaker's speech and models."""
-    print(f"Removed {_gallery(config).remove(name)}")
+    """Erase a speaker's speech and models, or an ignored voice's."""
+    gallery = _gallery(config)
+    print(f"Removed {(gallery.ignored if name in gallery.ignored else gallery).remove(name)}")
+
+
+@speakers.command()
+@click.argument("name")
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@gallery_option
+@click.pass_obj
+def show(config: Config, name: str, as_json: bool) -> None:
+    """List a speaker's recordings."""
+    gallery = _gallery(config)
+    header = gallery.record(name := gallery.enrolled_name(name)).header
+    rows = [
+        {
+            "number": number,
+            "seconds": round(length / RATE, 2),
+            "kind": "confirmed" if origin.confirmed else "enrolled",
+            "date": origin.date and origin.date.astimezone().isoformat(),
+            "input": origin.input,
+        }
+        for number, (length, origin) in enumerate(zip(header.lengths, header.origins, strict=True), 1)
+    ]
+    if as_json:
+        print(json.dumps({"name": name, "speaker_id": header.id, "recordings": rows}, ensure_ascii=False))
+        return
+    print(f"{name} (speaker_id {header.id})")
+    for row in rows:
+        date, through = str(row["date"] or "")[:16].replace("T", " "), printable(str(row["input"] or ""))
+        print(f"{row['number']:4}  {row['seconds']:6.1f} s  {row['kind']:9}  {date:16}  {through}".rstrip())
+
+
+@speakers.command()
+@click.argument("name")
+@click.argument("numbers", nargs=-1, required=True, type=click.IntRange(1), metavar="NUMBER...")
+@gallery_option
+@click.pass_obj
+def forget(config: Config, name: str, numbers: tuple[int, ...]) -> None:
+    """Erase some of a speaker's recordings, as `show` numbers them."""
+    _gallery(config).forget(name, set(numbers))
+    print(f"Erased {len(set(numbers))} of {name}'s recordings; the later ones have new numbers")
 
 
 @speakers.command()

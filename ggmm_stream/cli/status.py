@@ -25,4 +25,6 @@ def status(config: Config, as_json: bool, **connection: Any) -> None:
         facts = f"{health.state}, {level}, {health.dropped_s:.1f} s dropped, {health.speakers} enrolled"
         detail = f" ({printable(health.detail)})" if health.detail else ""
         click.echo(to_json(health) if as_json else f"{printable(health.source)}: {facts}{detail}")
+        if health.advice and not as_json:
+            click.echo(f"Advice for {printable(f'{health.source}: {health.advice}')}", err=True)
     sys.exit(0 if all(health.state == "ok" for health in inputs) else 1)

@@ -7,7 +7,7 @@ from ggmm_stream.config import Config
 from ggmm_stream.errors import GgmmError
 
 PARTS = ("background", "network", "adapted", "paper", "second-opinion")
-SHIPPED_EXAMPLES = 1_200_000
+USUAL_EXAMPLES = 1_200_000
 
 
 @click.command("train-background")
@@ -21,7 +21,7 @@ SHIPPED_EXAMPLES = 1_200_000
     help="Train the network too, to imitate this one. It takes hours, and resumes if stopped.",
 )
 @click.option(
-    "--examples", default=SHIPPED_EXAMPLES, show_default=True, type=click.IntRange(1), help="To train the network on."
+    "--examples", default=USUAL_EXAMPLES, show_default=True, type=click.IntRange(1), help="To train the network on."
 )
 @click.option("--refine", is_flag=True, help="Train on from the shipped network, not from a random start.")
 @click.option("--seed", default=0, show_default=True, type=click.IntRange(0))

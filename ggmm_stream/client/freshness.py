@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from ggmm_stream.messages import Decision, Health, Message, MessageError, decode
+from ggmm_stream.messages import Decision, Health, Message, MessageError, Utterance, decode
 
 DEAD_AFTER_S = 5.0  # health comes every 2 s
 FORGET_AFTER_S = 60.0  # a source that has been quiet for this long was a call, and has ended
@@ -38,6 +38,7 @@ class Freshness:
         self._explain_silence = explain_silence
         self._events: deque[Event] = deque(maxlen=LONGEST_QUEUE)
         self._decisions: dict[str, Decision] = {}  # the newest of each source
+        self._utterances: dict[str, Decision] = {}
         self._healths: dict[str, Health] = {}
         self._run_id: str | None = None
         self._clocks_agree = True
@@ -60,7 +61,7 @@ class Freshness:
             self._compare_clocks(age - waited, age)
             self._follow_health(message)
         else:
-            self._record(message, self._decisions)
+            self._record(message, self._utterances if isinstance(message, Utterance) else self._decisions)
             self._events.append(message)
 
     def caught_up(self) -> bool:
@@ -101,6 +102,7 @@ class Freshness:
     def _follow_run(self, run_id: str) -> None:
         if self._run_id not in (None, run_id):
             self._decisions.clear()
+            self._utterances.clear()
             self._healths.clear()
             self._told.clear()
             self._events.append(Notice("restarted", "the daemon has restarted"))
@@ -139,6 +141,7 @@ class Freshness:
     def _forget(self, before: float) -> None:
         """Calls end, and a program that only asks for the latest decision never takes an event."""
         self._decisions = {source: last for source, last in self._decisions.items() if last.time > before}
+        self._utterances = {source: last for source, last in self._utterances.items() if last.time > before}
         for _ in range(len(self._events)):
             if event := self._pop():
                 self._events.append(event)

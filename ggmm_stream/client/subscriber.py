@@ -27,6 +27,7 @@ class Subscriber:
     """Iterate, with `for` or `async for`, to get each decision while it is fresh. Use it from one thread.
 
     With no `endpoint` it finds the daemon of this machine. `source` keeps to one input, with all its calls.
+    With `utterances`, an Utterance comes too whenever someone stops speaking; it is a kind of Decision.
     A daemon on another machine needs `key`, this client's secret key file, and `server_key`, the daemon's public one.
     What is not given comes from `config`, or else from the configuration file.
     """
@@ -39,6 +40,7 @@ class Subscriber:
         key: Path | str | None = None,
         server_key: Path | str | None = None,
         max_age: float = 4.0,
+        utterances: bool = False,
         config: Config | None = None,
     ) -> None:
         if not max_age > 0:
@@ -62,7 +64,8 @@ class Subscriber:
         options = {zmq.LINGER: 0, zmq.MAXMSGSIZE: MAX_MESSAGE_BYTES, zmq.IPV6: "[" in self.endpoint}
         for option, value in (options | curve).items():
             self._socket.set(option, value)
-        self._socket.subscribe(f"decision/{source}/" if source else "decision/")
+        for kind in ("decision", "utterance") if utterances else ("decision",):
+            self._socket.subscribe(f"{kind}/{source}/" if source else f"{kind}/")
         self._socket.subscribe("health/")  # of every input: it is the daemon's pulse
         try:
             self._socket.connect(self.endpoint)

@@ -1,41 +1,28 @@
 """Recording an enrolment until enough has been said."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from ggmm_stream.audio import RATE
 from ggmm_stream.enrolment.takes import Take
+from ggmm_stream.features.segmenter import WINDOW_S, segments_of_blocks
+from ggmm_stream.features.ubm import SegmentFeatures
 from ggmm_stream.features.vad import Vad
 
-PATIENCE_SECONDS = 15  # without new speech, after which the speaker is taken to have finished
+PATIENCE_SECONDS = 16  # without speech, after which the speaker is taken to have finished
 LONGEST_SECONDS = 600
-_STEP = RATE // 2  # samples between two counts of the speech
 
 
-def record(
-    blocks: Iterable[np.ndarray],
-    wanted_seconds: float,
-    vad: Vad,
-    *,
-    on_ready: Callable[[], None],
-    progress: Callable[[float, float], None],
-) -> Take:
-    """Gather blocks until they hold the wanted speech. `progress` is told the seconds of speech found and wanted."""
-    heard = [np.zeros(0, np.float32)]
-    length = counted_at = spoke_at = 0
-    most = 0.0
-    for block in blocks:
-        if len(heard) == 1:
-            on_ready()
-        heard.append(block)
-        length += len(block)
-        if length - counted_at < _STEP:
-            continue
-        counted_at, seconds = length, sum(each.segment.active_s for each in vad.speech_in([np.concatenate(heard)]))
-        progress(seconds, wanted_seconds)
-        if seconds > most:
-            most, spoke_at = seconds, length
-        if seconds >= wanted_seconds or length - spoke_at > PATIENCE_SECONDS * RATE or length > LONGEST_SECONDS * RATE:
-            break
-    return Take.of("the recording", heard, vad)
+def record(blocks: Iterable[np.ndarray], wanted_s: float, vad: Vad, progress: Callable[[float, float], None]) -> Take:
+    """Hear 16 kHz blocks until they hold the wanted speech. `progress` is told the seconds found and wanted."""
+
+    def windows() -> Iterator[SegmentFeatures | None]:
+        found_s = quiet_s = 0.0
+        for number, segment in enumerate(segments_of_blocks(blocks), 1):
+            yield (part := vad.detect(segment))
+            found_s, quiet_s = (found_s + segment.active_s, 0) if part else (found_s, quiet_s + WINDOW_S)
+            progress(found_s, wanted_s)
+            if found_s >= wanted_s or quiet_s >= PATIENCE_SECONDS or number * WINDOW_S >= LONGEST_SECONDS:
+                return
+
+    return Take.of_windows("the recording", windows())

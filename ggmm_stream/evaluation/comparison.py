@@ -105,7 +105,7 @@ def _gather(experiment: Experiment, person: Person) -> Material:
 
 
 def _enrolment(experiment: Experiment, name: str) -> Speech:
-    return Speech(experiment.model.vad.speech_in(experiment.gallery().record(name).recordings()))
+    return Speech(experiment.model.vad.speech_in(experiment.gallery().record(name).enrolled()))
 
 
 @cache

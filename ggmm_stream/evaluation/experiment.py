@@ -12,7 +12,6 @@ from pathlib import Path
 import numpy as np
 
 from ggmm_stream.config import Config
-from ggmm_stream.enrolment.enroller import MIN_SECONDS
 from ggmm_stream.enrolment.takes import Take
 from ggmm_stream.errors import GgmmError
 from ggmm_stream.evaluation.split import Person, Split
@@ -21,7 +20,7 @@ from ggmm_stream.messages import Decision
 from ggmm_stream.recognition.identifier import Identifier
 from ggmm_stream.recognition.roster import Roster, build_cache
 from ggmm_stream.scoring.model import Model, load_model
-from ggmm_stream.speakers.gallery import Gallery
+from ggmm_stream.speakers.gallery import MIN_SECONDS, Gallery
 from ggmm_stream.speakers.record import Record
 
 EVERYONE = "everyone"

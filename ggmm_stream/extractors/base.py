@@ -31,6 +31,10 @@ class Extractor(ABC):
         """Return what is cached of an enrolment."""
 
     @abstractmethod
+    def recall(self, model: Arrays) -> Any:
+        """Turn a speaker's model back into an embedding, so that it can be scored against other speakers."""
+
+    @abstractmethod
     def scorer(self, models: Sequence[Arrays]) -> Scorer:
         """Return a function that scores against all of these speakers at once."""
 
@@ -40,6 +44,10 @@ class CosineExtractor(Extractor):
 
     @abstractmethod
     def cosine(self, a: Any, b: Any) -> float: ...
+
+    def warning_signs(self, parts: Sequence[SegmentFeatures], embedding: Any) -> list[float]:
+        """Return measures of an enrolment that tell whether a device, more than a voice, has shaped its embedding."""
+        return []
 
 
 def unit(vector: np.ndarray) -> np.ndarray:

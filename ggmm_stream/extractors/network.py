@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cache, cached_property
 
 import numpy as np
 
 from ggmm_stream.extractors.base import Arrays, CosineExtractor, Scorer, unit
 from ggmm_stream.extractors.supervector import Rows
-from ggmm_stream.features.mel import N_FILTERS
+from ggmm_stream.features.mel import CENTRES_HZ, N_FILTERS
 from ggmm_stream.features.mfcc import Band
+from ggmm_stream.features.segment import Segment
 from ggmm_stream.features.ubm import SegmentFeatures
 from ggmm_stream.jit import kernel
 
@@ -20,6 +21,7 @@ FILTER_FLOOR = 10**-3.5  # under each filter's mean energy, and
 OVERALL_FLOOR = 10**-5.5  # under the mean of all. They bound the input, and with it every layer
 VARIANCE_FLOOR = 1e-3
 N_NEAREST = 10  # voices of the cohort that say how common a kind of voice is
+WARPS, WARPED_SEGMENTS = (0.78, 1.28), 3  # a spectrum that is stretched so much is another voice's
 
 
 def network_input(energies: np.ndarray, filters: slice) -> np.ndarray:
@@ -53,6 +55,10 @@ class Network:
         names = ("patches", "first", "second", "context", "residual", "narrow", "wide", "output")
         self._layers = [Layer(**stored[name]) for name in names]
 
+    def hear(self, segment: Segment, band: Band, warp: float = 1.0) -> np.ndarray:
+        energies = segment.energies[segment.span]
+        return self(network_input(energies if warp == 1 else energies @ _warping(warp), band.filters))
+
     def __call__(self, inputs: np.ndarray) -> np.ndarray:
         """Return the embedding of `network_input`, with length 1."""
         patches, first, second, context, residual, narrow, wide, output = self._layers
@@ -80,9 +86,15 @@ class Backend:
         return cls(stored["centre"], Rows(**stored["whitening"]), Rows(**stored["cohort"]))
 
 
-class Embedding(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Embedding:
     vector: np.ndarray
-    commonness: float  # its mean cosine with the nearest voices of the cohort
+    cohort: Rows
+
+    @cached_property
+    def commonness(self) -> float:
+        """Its mean cosine with the nearest voices of the cohort."""
+        return float(np.partition(self.cohort.dot(self.vector), -N_NEAREST)[-N_NEAREST:].sum()) / N_NEAREST
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,24 +111,39 @@ class NetworkExtractor(CosineExtractor):
     backend: Backend
 
     def statistics(self, features: SegmentFeatures) -> np.ndarray:
-        segment, backend = features.segment, self.backend
-        vector = self.network(network_input(segment.energies[segment.span], self.band.filters))
-        return unit(backend.whitening.dot(vector - backend.centre)) * np.float32(segment.active_s)
+        return self._heard(features.segment)
 
     def embedding(self, statistics: np.ndarray) -> Embedding:
-        vector = unit(statistics)
-        cosines = self.backend.cohort.dot(vector)
-        return Embedding(vector, float(np.partition(cosines, -N_NEAREST)[-N_NEAREST:].sum()) / N_NEAREST)
+        return Embedding(unit(statistics), self.backend.cohort)
 
     def cosine(self, a: Embedding, b: Embedding) -> float:
         return float(a.vector @ b.vector)
 
+    def warning_signs(self, parts: Sequence[SegmentFeatures], embedding: Embedding) -> list[float]:
+        """An unfamiliar sound has no near voices in the cohort. What outlasts a warp belongs to the device."""
+        sample = [part.segment for part in parts[:: -(-len(parts) // WARPED_SEGMENTS)]]
+        warped = [unit(np.sum([self._heard(segment, warp) for segment in sample], axis=0)) for warp in WARPS]
+        return [embedding.commonness, float(np.mean(warped, axis=0) @ embedding.vector)]
+
     def speaker_model(self, embedding: Embedding) -> Arrays:
-        return embedding._asdict()
+        return {"vector": embedding.vector, "commonness": embedding.commonness}
+
+    def recall(self, model: Arrays) -> Embedding:
+        return self.embedding(model["vector"])
 
     def scorer(self, models: Sequence[Arrays]) -> Scorer:
-        vectors, commonness = (np.array([model[key] for model in models], np.float32) for key in Embedding._fields)
+        vectors, commonness = (np.array([m[key] for m in models], np.float32) for key in ("vector", "commonness"))
         return lambda heard: vectors @ heard.vector - (commonness + heard.commonness) / 2
+
+    def _heard(self, segment: Segment, warp: float = 1.0) -> np.ndarray:
+        vector = self.network.hear(segment, self.band, warp) - self.backend.centre
+        return unit(self.backend.whitening.dot(vector)) * np.float32(segment.active_s)
+
+
+@cache
+def _warping(warp: float) -> np.ndarray:
+    """Return the matrix that gives each filter the energy at `warp` times its frequency."""
+    return np.array([np.interp(CENTRES_HZ * warp, CENTRES_HZ, row) for row in np.eye(N_FILTERS)], np.float32)
 
 
 def _relu(x: np.ndarray) -> np.ndarray:

@@ -79,6 +79,9 @@ class SecondOpinion(Extractor):
     def speaker_model(self, embedding: np.ndarray) -> Arrays:
         return {"vector": embedding}
 
+    def recall(self, model: Arrays) -> np.ndarray:
+        return np.asarray(model["vector"])
+
     def scorer(self, models: Sequence[Arrays]) -> Scorer:
         return np.array([model["vector"] for model in models]).dot
 

@@ -11,8 +11,8 @@ from ggmm_stream.features.ubm import SegmentFeatures
 from ggmm_stream.jit import kernel
 from ggmm_stream.mixture.statistics import Statistics
 
-WEIGHT = 2.0  # against the network's cosine
-CHANNEL_SHARE = 0.75  # it keeps the mean spectrum, so it ranks speakers well, but its level follows the microphone
+WEIGHT = 1.5  # against the network's cosine
+CHANNEL_SHARE = 2 / 3  # it keeps the mean spectrum, so it ranks speakers well, but its level follows the microphone
 RELEVANCE = 6.0  # frames that a component needs before half of its move is believed
 
 
@@ -75,12 +75,16 @@ class SupervectorExtractor(CosineExtractor):
 
     def speaker_model(self, embedding: Supervector) -> Arrays:
         row = Rows.of(embedding.vector[None])
-        return {"levels": row.levels[0], "step": row.steps[0], "damped": embedding.damped}
+        return {"levels": row.levels[0], "step": row.steps[0], "coordinates": embedding.coordinates}
+
+    def recall(self, model: Arrays) -> Supervector:
+        coordinates = model["coordinates"]
+        return Supervector(model["levels"] * np.float32(model["step"]), coordinates, self.metric.damping @ coordinates)
 
     def scorer(self, models: Sequence[Arrays]) -> Scorer:
         vectors = Rows(np.array([m["levels"] for m in models]), np.array([m["step"] for m in models], np.float32))
-        damped = np.array([m["damped"] for m in models])
-        return lambda heard: vectors.dot(heard.vector) - damped @ heard.coordinates
+        coordinates = np.array([m["coordinates"] for m in models])
+        return lambda heard: vectors.dot(heard.vector) - coordinates @ heard.damped
 
 
 @kernel

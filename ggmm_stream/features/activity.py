@@ -34,8 +34,8 @@ def noise_floor(energies: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def active_frames(energies: np.ndarray, noise: np.ndarray) -> np.ndarray:
-    """Return which frames belong to a sound that rises above `noise`."""
+def active_frames(energies: np.ndarray, noise: np.ndarray, under_mean: float) -> np.ndarray:
+    """Return which frames belong to a sound that rises above `noise`, and has that share of the mean energy."""
     n_frames, n_filters = energies.shape
     totals, ratios, inverse = np.empty(n_frames, np.float32), np.empty(n_frames, np.float32), 1 / noise
     for t in range(n_frames):
@@ -44,7 +44,7 @@ def active_frames(energies: np.ndarray, noise: np.ndarray) -> np.ndarray:
             total += energies[t, b]
             ratio += energies[t, b] * np.float32(inverse[b])
         totals[t], ratios[t] = total, ratio / n_filters
-    least = UNDER_MEAN * totals.sum() / max(n_frames, 1)
+    least = under_mean * totals.sum() / max(n_frames, 1)
     active, run = np.zeros(n_frames, np.bool_), 0
     for t in range(n_frames):
         run = run + 1 if ratios[t] > OVER_NOISE and totals[t] > least else 0

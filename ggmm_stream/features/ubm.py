@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ggmm_stream.features.mfcc import Band
-from ggmm_stream.features.segmenter import Segment
+from ggmm_stream.features.segment import Segment
 from ggmm_stream.mixture.density import Mixture
 from ggmm_stream.mixture.statistics import Aligner, Statistics
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ggmm_stream.features.mfcc import Band
-from ggmm_stream.features.segmenter import Segment, segments_of
+from ggmm_stream.features.segment import Segment
+from ggmm_stream.features.segmenter import segments_of
 from ggmm_stream.features.ubm import SegmentFeatures, Ubm
 
 MIN_SOUND_S = 0.25  # less than any word, with its hangover

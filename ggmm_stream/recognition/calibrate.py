@@ -1,9 +1,10 @@
-"""Sets a site's threshold from recordings of strangers made there."""
+"""Calibrates a site from recordings of strangers made there: their voices join its cohort, and set its threshold."""
 
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,19 +12,23 @@ import numpy as np
 from ggmm_stream.audio import RATE, decoding
 from ggmm_stream.errors import GgmmError
 from ggmm_stream.evaluation.measures import Figures, rate
+from ggmm_stream.extractors.base import Arrays
 from ggmm_stream.messages import Decision
 from ggmm_stream.recognition.identifier import Identifier
-from ggmm_stream.recognition.roster import Roster
-from ggmm_stream.recognition.site import save_shift
+from ggmm_stream.recognition.roster import Roster, Snapshot
+from ggmm_stream.recognition.site import Site, SiteCalibration
 from ggmm_stream.recognition.turn import VISIT_S
 from ggmm_stream.speakers.names import clean_name
 
 MIN_STRANGERS = 10
 MIN_VISITS = 50
+MOST_VOICES = 16  # that are kept
+VOICE_SEGMENTS = 15  # of a stranger's speech, from which their model is made
 KNEE = 0.25  # the share of the highest-scoring visits to which the tail is fitted
 MIN_TAIL = 0.4  # deviations; a steeper tail than this is more likely luck than a property of the site
+MOST_LOWERING = 1.5  # deviations; a few strangers do not stand for everyone who may come
+MOST_MISSED = 50  # per cent of the members' visits
 CONFIDENCE = 0.9
-NO_SITE = ""  # no input has this name, so the default threshold applies
 
 Folders = Mapping[str, list[Path]]
 Visits = dict[str, list[list[Decision]]]  # by person
@@ -37,46 +42,68 @@ class Errors:
 
 @dataclass(frozen=True)
 class Outcome:
-    shift: float | None  # None if nothing was saved
-    shortage: str  # empty if there were enough recordings
+    calibration: SiteCalibration | None  # None if there were too few recordings to say anything
+    shortage: str  # empty if there were enough
     default: Errors
     calibrated: Errors
 
+    @property
+    def shuts_members_out(self) -> bool:
+        before, after = self.default.members_missed, self.calibrated.members_missed
+        return bool(after["of"] and after["percent"] > MOST_MISSED and after["count"] > before["count"])
 
-def calibrate_site(
-    roster: Roster,
-    site: str,
-    strangers: Folders,
-    members: Folders,
-    channel: int | None,
-    progress: Callable[[int, int], None],
-) -> Outcome:
-    """With too few strangers the threshold may rise, but never fall."""
-    strangers, members = ({clean_name(n): paths for n, paths in tree.items()} for tree in (strangers, members))
-    _check_names(roster, strangers, members)
-    counted, total = itertools.count(1), 2 * (len(strangers) + len(members))
 
-    def play(people: Folders, at: str) -> Visits:
+class Calibrator:
+    """It stores nothing. With too few strangers the threshold may rise, but never fall."""
+
+    def __init__(self, roster: Roster, site: str, channel: int | None, progress: Callable[[int, int], None]) -> None:
+        self._roster, self._site, self._channel, self._progress = roster, site, channel, progress
+        self._voices: dict[str, Arrays] = {}
+
+    def measure(self, strangers: Folders, members: Folders) -> Outcome:
+        roster, promised = self._roster, self._roster.config.false_accept_rate
+        strangers, members = ({clean_name(n): paths for n, paths in tree.items()} for tree in (strangers, members))
+        _check_names(roster, strangers, members)
+        self._done, self._total = itertools.count(1), 3 * len(strangers) + 2 * len(members)
+        default = _errors(self._play(strangers, None), self._play(members, None))
+
+        voices = ((name, self._voice(paths)) for name, paths in strangers.items())
+        self._voices = dict(itertools.islice(((name, voice) for name, voice in voices if voice), MOST_VOICES))
+        unshifted = SiteCalibration(0.0, roster.model.tag, promised, frozenset(roster.snapshot.revisions.values()))
+        heard = self._play(strangers, unshifted)
+        excesses = [np.array([_excess(visit) for visit in visits]) for visits in heard.values()]
+        if not (shortage := _shortage(excesses, promised)):
+            shift = max(_shift_for(excesses, promised), -MOST_LOWERING)
+        elif default.strangers_named["count"] and roster.model.is_calibrated:
+            shift = max(float(np.concatenate(excesses).max()) + MIN_TAIL, roster.site(self._site).shift, 0)
+        else:
+            return Outcome(None, shortage, default, default)
+        shifted = replace(unshifted, shift=shift)
+        calibrated = _errors(self._play(strangers, shifted), self._play(members, shifted))
+        return Outcome(replace(shifted, voices=list(self._voices.values())), shortage, default, calibrated)
+
+    def _voice(self, paths: list[Path]) -> Arrays:
+        model = self._roster.model
+        parts = model.vad.speech_in(decoding.read(path, self._channel) for path in paths)
+        return model.enrol(list(itertools.islice(parts, VOICE_SEGMENTS)))
+
+    def _play(self, people: Folders, calibration: SiteCalibration | None) -> Visits:
         heard = {}
         for name, paths in people.items():
-            heard[name] = [visit for path in paths for visit in _visits(roster, at, decoding.read(path, channel))]
-            progress(next(counted), total)
+            others = [
+                voice for other, voice in self._voices.items() if other != name
+            ]  # a real stranger is in no cohort
+            roster = self._roster_with(calibration and replace(calibration, voices=others))
+            recordings = (decoding.read(path, self._channel) for path in paths)
+            heard[name] = [visit for samples in recordings for visit in _visits(roster, self._site, samples)]
+            self._progress(next(self._done), self._total)
         return {name: visits for name, visits in heard.items() if visits}
 
-    heard = play(strangers, NO_SITE)
-    default = _errors(heard, play(members, NO_SITE))
-    excesses = [np.array([_excess(visit) for visit in visits]) for visits in heard.values()]
-    promised = roster.config.false_accept_rate
-    shortage = _shortage(excesses, promised)
-    if not shortage:
-        shift = _shift_for(excesses, promised)
-    elif default.strangers_named["count"] and roster.model.is_calibrated:
-        shift = max(float(np.concatenate(excesses).max()) + MIN_TAIL, roster.site(site).shift)
-    else:
-        return Outcome(None, shortage, default, default)
-    save_shift(roster.gallery, site, shift, roster.fingerprint)
-    roster.refresh()
-    return Outcome(shift, shortage, default, _errors(play(strangers, site), play(members, site)))
+    def _roster_with(self, calibration: SiteCalibration | None) -> Roster:
+        roster, now = copy(self._roster), self._roster.snapshot
+        site = Site.of(self._site, now.models, now.revisions, roster.config.false_accept_rate, calibration)
+        roster.snapshot = Snapshot(now.models, now.speakers, {self._site: site})
+        return roster
 
 
 def _check_names(roster: Roster, strangers: Folders, members: Folders) -> None:
@@ -92,7 +119,7 @@ def _visits(roster: Roster, site: str, samples: np.ndarray) -> Iterator[list[Dec
     """Cut a recording into 10 s visits, judge each afresh, and yield those with enough speech."""
     length = VISIT_S * RATE
     for start in range(0, len(samples), length):
-        identifier = Identifier(roster, site=site)
+        identifier = Identifier(roster, site=site, utterances=True)
         decisions = identifier.push(samples[start : start + length]) + identifier.finish()
         if judged := [decision for decision in decisions if decision.status in ("identified", "unknown")]:
             yield judged

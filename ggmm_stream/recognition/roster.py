@@ -1,14 +1,16 @@
-"""Follows a gallery, and keeps its speakers' models ready."""
+"""Follows a gallery, and keeps its speakers' models and its sites ready."""
 
+import threading
 from collections.abc import Callable, Hashable, Set
+from dataclasses import dataclass, field, replace
 
 from ggmm_stream.config import Config, load_config
 from ggmm_stream.errors import GgmmError
 from ggmm_stream.extractors.base import Arrays
 from ggmm_stream.packing import pack, unpack
-from ggmm_stream.recognition.site import SiteCalibration, fingerprint
+from ggmm_stream.recognition.site import Site, SiteCalibration
 from ggmm_stream.scoring.model import Model, load_model
-from ggmm_stream.scoring.speaker_models import SpeakerModels
+from ggmm_stream.scoring.speaker_models import CONFIRMED, SpeakerModels
 from ggmm_stream.speakers.gallery import Gallery, Speaker
 
 Progress = Callable[[int, int], None]
@@ -16,13 +18,29 @@ Progress = Callable[[int, int], None]
 
 def build_cache(gallery: Gallery, speaker: Speaker, model: Model) -> bytes:
     """Make a stored speaker's model, keep it in the gallery, and return it packed."""
-    data = pack(model.enrol(gallery.recordings(speaker)))
+    record = gallery.record_of(speaker)
+    enrolled, confirmed = (list(model.vad.speech_in(each)) for each in (record.enrolled(), record.confirmed()))
+    bands = model.enrol(enrolled)
+    data = pack(bands | {CONFIRMED: model.enrol(enrolled + confirmed)} if bands and confirmed else bands)
     gallery.write_cache(speaker, model.tag, data)
     return data
 
 
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    """The gallery at one moment."""
+
+    models: SpeakerModels
+    speakers: dict[str, Speaker]
+    sites: dict[str, Site] = field(default_factory=dict)
+
+    @property
+    def revisions(self) -> dict[str, str]:
+        return {name: speaker.revision for name, speaker in self.speakers.items()}
+
+
 class Roster:
-    """Many Identifiers and threads can share one. Only one thread may call `refresh`.
+    """Many Identifiers and threads can share one.
 
     Without a `config` it reads the configuration file. Models that the gallery has not cached are built.
     """
@@ -30,32 +48,65 @@ class Roster:
     def __init__(self, gallery: Gallery, config: Config | None = None, progress: Progress | None = None) -> None:
         self.gallery, self.config = gallery, config or load_config()
         self.model = load_model(self.config)
-        self.speakers = SpeakerModels(self.model, {})
+        self.snapshot = Snapshot(SpeakerModels(self.model, {}), {})
         self.problems: list[str] = []
-        self.fingerprint = ""
-        self._progress = progress
+        self._progress, self._refreshing = progress, threading.Lock()
         self._stamp: Hashable = object()
         self._loaded: dict[Speaker, Arrays] = {}
-        self._sites: dict[str, SiteCalibration] = {}
+        self._calibrations: dict[str, SiteCalibration | None] = {}  # the last that could be read, of each site
         self.refresh()
 
     def __len__(self) -> int:
-        return len(self.speakers.names)
+        return len(self.names)
 
     @property
     def names(self) -> tuple[str, ...]:
-        return self.speakers.names
+        return self.snapshot.models.names
 
     def refresh(self) -> bool:
         """Follow the gallery, and say whether it had changed. If it cannot be read, nobody is named until it can."""
+        with self._refreshing:
+            return self._refresh()
+
+    def still_enrolled(self, snapshot: Snapshot, names: Set[str]) -> Set[str]:
+        """A removal counts from the moment it is made, though `refresh` may not have caught up."""
+        try:
+            if snapshot is self.snapshot and self.gallery.stamp() == self._stamp:
+                return names
+            if len(names) == 1:  # spares a large gallery its listing
+                return {name for name in names if self.gallery.speaker(name).id == snapshot.speakers[name].id}
+            return names & set(self.gallery.names())
+        except GgmmError:
+            return set()  # a gallery that cannot be read vouches for nobody
+
+    def site(self, name: str, snapshot: Snapshot | None = None) -> Site:
+        """If a calibration cannot be read, the last good one holds, or else nobody is named. It is tried again."""
+        snapshot = snapshot or self.snapshot
+        if name in snapshot.sites:
+            return snapshot.sites[name]
+        fault = ""
+        try:
+            self._calibrations[name] = SiteCalibration.load(self.gallery, name, self.model.tag)
+        except GgmmError as error:
+            fault = str(error)
+        if name not in self._calibrations:
+            return Site(snapshot.models, fault=fault)
+        site = Site.of(
+            name, snapshot.models, snapshot.revisions, self.config.false_accept_rate, self._calibrations[name]
+        )
+        return replace(site, notice=fault) if fault else snapshot.sites.setdefault(name, site)
+
+    def _refresh(self) -> bool:
         if (stamp := self.gallery.stamp()) == self._stamp:
             return False
         try:
             speakers, problems = self.gallery.speakers()
+            ignored, more_problems = self.gallery.ignored.speakers()
         except GgmmError:
             self._stamp = object()
             self._use({})
             raise
+        speakers, problems = speakers + ignored, problems + more_problems
         loaded = {speaker: self._loaded[speaker] for speaker in speakers if speaker in self._loaded}
         if len(loaded) < len(self._loaded):
             self._use(loaded)  # a removal does not wait for anyone else's model
@@ -63,35 +114,13 @@ class Roster:
         self._stamp, self.problems = stamp, problems
         return True
 
-    def still_enrolled(self, names: Set[str]) -> Set[str]:
-        """A removal counts from the moment it is made, though `refresh` may not have caught up."""
-        try:
-            if self.gallery.stamp() == self._stamp:
-                return names & self.speakers.places.keys()
-            if len(names) == 1:  # spares a large gallery its listing
-                return {name for name in names if name in self.gallery}
-            return names & set(self.gallery.names())
-        except GgmmError:
-            return set()  # a gallery that cannot be read vouches for nobody
-
-    def site(self, name: str) -> SiteCalibration:
-        sites = self._sites  # another thread may replace it meanwhile
-        if name not in sites:
-            sites[name] = SiteCalibration.load(self.gallery, name, self.fingerprint)
-        return sites[name]
-
-    def notice(self, site: str) -> str:
-        """Return what the user should know of a site's calibration, if anything."""
-        if self.model.is_calibrated or self.site(site).is_current:
-            return self.site(site).notice
-        return "nobody is named until `ggmm-stream calibrate` has measured this embedding model with these speakers"
-
     def _load(self, speakers: list[Speaker], problems: list[str]) -> dict[Speaker, Arrays]:
-        cached = {speaker: self.gallery.read_cache(speaker, self.model.tag) for speaker in speakers}
+        homes = {speaker: self.gallery.ignored if speaker.ignored else self.gallery for speaker in speakers}
+        cached = {speaker: home.read_cache(speaker, self.model.tag) for speaker, home in homes.items()}
         missing = [speaker for speaker, data in cached.items() if data is None]
         for done, speaker in enumerate(missing, 1):
             try:
-                cached[speaker] = build_cache(self.gallery, speaker, self.model)
+                cached[speaker] = build_cache(homes[speaker], speaker, self.model)
             except GgmmError as error:
                 problems.append(str(error))
             if self._progress:
@@ -105,6 +134,7 @@ class Roster:
         return {speaker: bands for speaker, bands in loaded.items() if bands}
 
     def _use(self, loaded: dict[Speaker, Arrays]) -> None:
-        self._loaded, self.fingerprint = loaded, fingerprint(self.model.tag, loaded)
-        self._sites = {}
-        self.speakers = SpeakerModels(self.model, {speaker.name: bands for speaker, bands in loaded.items()})
+        speakers = {speaker.name: speaker for speaker in loaded if not speaker.ignored}
+        ignored = [bands for speaker, bands in loaded.items() if speaker.ignored]
+        models = SpeakerModels(self.model, {name: loaded[speaker] for name, speaker in speakers.items()}, ignored)
+        self._loaded, self.snapshot = loaded, Snapshot(models, speakers)

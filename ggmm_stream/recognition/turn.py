@@ -37,8 +37,7 @@ class Turn:
             self.speech = Speech([*self.speech.parts, features][-VISIT_SEGMENTS:])
 
     def hear_latest_in_full(self) -> None:
-        self.latest.parts[0].in_full = True
-        self.latest = Speech(self.latest.parts)
+        self.latest = self.latest.heard_in_full()
         self.speech = Speech(self.speech.parts) if len(self.speech.parts) > 1 else self.latest
 
     def _paused_before(self, features: SegmentFeatures) -> bool:

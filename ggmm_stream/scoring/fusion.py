@@ -1,4 +1,4 @@
-"""A list of extractors, scored together against all the speakers of one band."""
+"""A list of extractors, scored together against some speakers in one band."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,23 +7,24 @@ from enum import IntEnum
 import numpy as np
 
 from ggmm_stream.extractors.base import Arrays, CosineExtractor, Extractor
+from ggmm_stream.extractors.channel import ChannelExtractor
 from ggmm_stream.features.mfcc import Band
 from ggmm_stream.scoring.speech import Speech
 
-MOST_IN_FULL = 30  # segments of an enrolment that a costly extractor hears
+HALF_SURE_S = 5  # scores grow with the speech behind them, and have come about half way at this length
 
 
 class Column(IntEnum):
-    """Of a trial: the raw score, and the conditions that move a stranger's."""
+    """Of a trial: the raw scores, and the conditions that move a stranger's."""
 
-    SCORE = 0
-    LOG_HEARD_S = 1
-    LOG_ENROLLED_S = 2
-    CONSISTENCY = 3  # how well the enrolment's halves agree: whatever marks both, a room too, raises it
-    SHARED_NOISE = 4
-    UNLIKE_NOISE = 5  # this and the next are signs that the speech was not heard where the speaker enrolled
-    UNLIKE_LINE = 6
-    CHANNEL_PART = 7  # of the score: see `Extractor.channel_share`
+    RANK = 0  # with every extractor at its full weight, which best tells the speakers apart
+    SCORE = 1  # less what a shared microphone could have earned, which best tells them from strangers
+    LIKENESS = 2  # of the two channels
+    HEARD = 3  # how much speech there is, from 0 to 1
+    ENROLLED = 4
+    CONSISTENCY = 5  # how well the enrolment's halves agree: whatever marks both, a room too, raises it
+    UNLIKE_NOISE = 6
+    UNLIKE_LINE = 7  # one side came by telephone, and the other did not
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +32,7 @@ class Fusion:
     band: Band
     extractors: Sequence[Extractor]  # their weighted sum is the raw score
     comparers: Sequence[CosineExtractor]  # these say how alike two stretches of speech are
+    channel: ChannelExtractor
 
     def similarity(self, a: Speech, b: Speech) -> float:
         """Return the weighted mean of the comparers' cosines."""
@@ -39,38 +41,56 @@ class Fusion:
 
     def enrol(self, speech: Speech) -> Arrays:
         """Return all that is kept of one speaker in this band, from two segments or more."""
-        for part in speech.parts[:: -(-len(speech.parts) // MOST_IN_FULL)]:
-            part.in_full = True
-        speech = Speech(speech.parts)
+        speech = speech.heard_in_full()
         comparer = max(self.comparers, key=lambda each: each.channel_share)
         consistency = comparer.cosine(*(Speech(speech.parts[first::2]).embedding(comparer) for first in (0, 1)))
-        return {each.name: each.speaker_model(speech.embedding(each)) for each in self.extractors} | {
-            "conditions": np.array([np.log(speech.seconds), consistency, speech.by_telephone], np.float32),
-            "noise": speech.noise(self.band),
+        models = {each.name: each.speaker_model(speech.embedding(each)) for each in (*self.extractors, self.channel)}
+        signs = [sign for each in self.comparers for sign in each.warning_signs(speech.parts, speech.embedding(each))]
+        return models | {
+            "conditions": np.array([_amount(speech), consistency, speech.by_telephone], np.float32),
+            "signs": np.array([_amount(speech), consistency, *signs, 1], np.float32),
         }
 
 
 class FusedScorer:
     def __init__(self, fusion: Fusion, speakers: Sequence[Arrays]) -> None:
         """`speakers` are results of `fusion.enrol`."""
-        self._band = fusion.band
+        self._channel = channel = fusion.channel
         self._scorers = {each: each.scorer([speaker[each.name] for speaker in speakers]) for each in fusion.extractors}
-        self._log_seconds, self._consistencies, self._lines = np.array([s["conditions"] for s in speakers]).T
-        self._noises = np.array([speaker["noise"] for speaker in speakers], np.float32)
+        self._likeness = channel.scorer([speaker[channel.name] for speaker in speakers])
+        self._noises = np.array([speaker[channel.name]["noise"] for speaker in speakers], np.float32)
+        self._blank = np.zeros((len(speakers), len(Column)), np.float32)
+        enrolled, consistencies, self._lines = np.array([speaker["conditions"] for speaker in speakers]).T
+        self._blank[:, Column.ENROLLED], self._blank[:, Column.CONSISTENCY] = enrolled, consistencies
 
     def trial(self, speech: Speech) -> np.ndarray:
         """Return a row of `Column`s for each speaker."""
-        noises, noise = self._noises, speech.noise(self._band)
-        rows, average = np.zeros((len(noises), len(Column)), np.float32), np.full_like(noise, 1 / len(noise))
-        for extractor, score in self._scorers.items():
-            if speech.in_full or not extractor.is_costly:
-                scores = extractor.weight * score(speech.embedding(extractor))
-                rows[:, Column.SCORE] += scores
-                rows[:, Column.CHANNEL_PART] += extractor.channel_share * scores
-        rows[:, Column.LOG_HEARD_S] = np.log(speech.seconds)
-        rows[:, Column.LOG_ENROLLED_S] = self._log_seconds
-        rows[:, Column.CONSISTENCY] = self._consistencies
-        rows[:, Column.SHARED_NOISE] = np.minimum(noises, noise) @ average
-        rows[:, Column.UNLIKE_NOISE] = np.tanh(abs(noises - noise) @ average)
+        channel = speech.embedding(self._channel)
+        heard = {each: speech.embedding(each) for each in self._scorers if speech.in_full or not each.is_costly}
+        rows = self._scored(heard)
+        rows[:, Column.LIKENESS] = self._likeness(channel)
+        rows[:, Column.HEARD] = _amount(speech)
+        rows[:, Column.UNLIKE_NOISE] = np.tanh(abs(self._noises - channel.noise))
         rows[:, Column.UNLIKE_LINE] = abs(self._lines - speech.by_telephone)
         return rows
+
+    def likeness(self, speaker: Arrays) -> np.ndarray:
+        """Return how like each speaker's channel that of another enrolment is."""
+        return self._likeness(self._channel.recall(speaker[self._channel.name]))
+
+    def scores(self, speaker: Arrays, *, in_full: bool) -> np.ndarray:
+        """Return the SCORE of another enrolment against each speaker."""
+        heard = {each: each.recall(speaker[each.name]) for each in self._scorers if in_full or not each.is_costly}
+        return self._scored(heard)[:, Column.SCORE]
+
+    def _scored(self, embeddings: dict[Extractor, object]) -> np.ndarray:
+        rows = self._blank.copy()
+        for extractor, embedding in embeddings.items():
+            scores = extractor.weight * self._scorers[extractor](embedding)
+            rows[:, Column.RANK] += scores
+            rows[:, Column.SCORE] += (1 - extractor.channel_share) * scores
+        return rows
+
+
+def _amount(speech: Speech) -> float:
+    return speech.seconds / (speech.seconds + HALF_SURE_S)

@@ -1,6 +1,6 @@
 """All that is trained: the VAD, the extractors of each method, and the normalisation of their scores."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -9,6 +9,7 @@ import numpy as np
 from ggmm_stream.audio import RATE
 from ggmm_stream.config import Config
 from ggmm_stream.extractors.base import Arrays
+from ggmm_stream.extractors.channel import ChannelExtractor
 from ggmm_stream.extractors.network import Backend, Network, NetworkExtractor
 from ggmm_stream.extractors.paper import PaperExtractor
 from ggmm_stream.extractors.second_opinion import Embedder, SecondOpinion
@@ -20,7 +21,7 @@ from ggmm_stream.features.vad import Classifier, Vad
 from ggmm_stream.mixture.density import Mixture
 from ggmm_stream.scoring.fusion import FusedScorer, Fusion
 from ggmm_stream.scoring.model_files import ModelFiles
-from ggmm_stream.scoring.normalisation import ScoreNorm
+from ggmm_stream.scoring.normalisation import Calibration
 from ggmm_stream.scoring.speech import Speech
 
 MIN_MODEL_S = 2.5  # of speech in a band; less makes a model that strangers match by chance
@@ -36,6 +37,7 @@ class Background:
             {band: Classifier(**stored[band.name]["vad"]) for band in BANDS},
         )
         self.supervectors = {band: SupervectorExtractor(band, _metric(**stored[band.name]["metric"])) for band in BANDS}
+        self._channels = {band: ChannelExtractor(band, **stored[band.name]["channel"]) for band in BANDS}
 
     @cached_property
     def networks(self) -> dict[Band, NetworkExtractor]:
@@ -45,12 +47,12 @@ class Background:
 
     def fusion(self, method: str, band: Band, stored: Arrays, embedder: Embedder | None = None) -> Fusion:
         """Return a method's extractors. `stored` is what that method's own file holds for the band."""
-        supervector = self.supervectors[band]
+        supervector, channel = self.supervectors[band], self._channels[band]
         if method == "paper":
-            return Fusion(band, [PaperExtractor(band, Mixture(**stored["everyone"]))], [supervector])
+            return Fusion(band, [PaperExtractor(band, Mixture(**stored["everyone"]))], [supervector], channel)
         network = self.networks[band]
         second_opinion = [SecondOpinion(band, embedder, stored["centre"])] if embedder else []
-        return Fusion(band, [supervector, network, *second_opinion], [supervector, network])
+        return Fusion(band, [supervector, network, *second_opinion], [supervector, network], channel)
 
 
 class Model:
@@ -71,21 +73,20 @@ class Model:
         self.vad, self.supervectors = background.vad, background.supervectors
         self.fusions = {band: background.fusion(method, band, full[band.name], embedder) for band in BANDS}
         self.has_costly_extractor = any(each.is_costly for each in self.fusions[WIDE].extractors)
-        self._usual_norms = {band: ScoreNorm(**usual[band.name]["norm"]) for band in BANDS}
-        self._full_norms = {band: ScoreNorm(**full[band.name]["norm"]) for band in BANDS}
+        self._usual = {band: Calibration.of(**usual[band.name]["calibration"]) for band in BANDS}
+        self._full = {band: Calibration.of(**full[band.name]["calibration"]) for band in BANDS}
 
-    def norm(self, band: Band, speech: Speech) -> ScoreNorm:
-        """Return the normalisation that was measured for the extractors that hear this speech."""
-        return (self._full_norms if speech.in_full else self._usual_norms)[band]
+    def calibration(self, band: Band, speech: Speech) -> Calibration:
+        """Return the one that was measured for the extractors that hear this speech."""
+        return (self._full if speech.in_full else self._usual)[band]
 
     def is_one_voice(self, a: Speech, b: Speech) -> bool:
         """Say whether two stretches of speech, one just after the other, may be the same person's."""
         band = a.band if a.band is b.band else TELEPHONE
-        return self.fusions[band].similarity(a, b) >= self._usual_norms[band].least_similarity(a.seconds, b.seconds)
+        return self.fusions[band].similarity(a, b) >= self._usual[band].least_similarity(a.seconds, b.seconds)
 
-    def enrol(self, recordings: Iterable[np.ndarray]) -> Arrays:
+    def enrol(self, parts: Sequence[SegmentFeatures]) -> Arrays:
         """Return a speaker's model in each band, by the band's name. Telephone recordings give none for the wide."""
-        parts = list(self.vad.speech_in(recordings))
         heard = {WIDE: Speech(part for part in parts if part.segment.band is WIDE), TELEPHONE: Speech(parts)}
         return {b.name: self.fusions[b].enrol(speech) for b, speech in heard.items() if speech.seconds >= MIN_MODEL_S}
 
@@ -94,7 +95,7 @@ class Model:
         noise = np.random.default_rng(0).normal(0, 1e-3, 2 * RATE)
         noise[: RATE // 2] *= 100
         speech, fusion = Speech([SegmentFeatures(segments_of(noise)[0], self.vad.ubms)] * 2), self.fusions[WIDE]
-        self.norm(WIDE, speech).scores(FusedScorer(fusion, [fusion.enrol(speech)]).trial(speech))
+        FusedScorer(fusion, [fusion.enrol(speech)]).trial(speech)
 
 
 def load_model(config: Config) -> Model:

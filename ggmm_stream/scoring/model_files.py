@@ -10,8 +10,9 @@ from ggmm_stream.packing import pack, unpack
 
 SHIPPED = Path(str(resources.files("ggmm_stream.models")))
 SCORE_SHAPING_MODULES = (
-    *("features.mel", "features.activity", "features.bandwidth", "features.mfcc", "features.segmenter"),
-    *("features.ubm", "features.vad", "scoring.fusion", "scoring.normalisation"),
+    *("features.mel", "features.activity", "features.bandwidth", "features.mfcc", "features.segment"),
+    *("features.segmenter", "features.endpointer", "features.ubm", "features.vad"),
+    *("scoring.speech", "scoring.fusion", "scoring.normalisation", "extractors.channel"),
     *("extractors.supervector", "extractors.network", "extractors.paper", "extractors.second_opinion"),
 )
 

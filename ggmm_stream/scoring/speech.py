@@ -1,15 +1,15 @@
-"""Speech that is taken to be one person's: a turn so far, a single segment, or an enrolment."""
+"""Speech that is taken to be one person's: a turn so far, a single segment, an utterance or an enrolment."""
 
 from collections.abc import Iterable
 from functools import cached_property, reduce
 from operator import add
 from typing import Any
 
-import numpy as np
-
 from ggmm_stream.extractors.base import Extractor
 from ggmm_stream.features.mfcc import TELEPHONE, WIDE, Band
 from ggmm_stream.features.ubm import SegmentFeatures
+
+MOST_IN_FULL = 30  # segments that a costly extractor hears
 
 
 class Speech:
@@ -31,10 +31,11 @@ class Speech:
         """The widest band that all of it fills."""
         return TELEPHONE if self.by_telephone else WIDE
 
-    def noise(self, band: Band) -> np.ndarray:
-        """Return the mean of the segments' `relative_noise`."""
-        segments = (part.segment for part in self.parts)
-        return reduce(add, (each.relative_noise(band) * (each.active_s / self.seconds) for each in segments))
+    def heard_in_full(self) -> "Speech":
+        """Return the same speech, with costly extractors hearing it too."""
+        for part in self.parts[:: -(-len(self.parts) // MOST_IN_FULL)]:
+            part.in_full = True
+        return Speech(self.parts)
 
     def embedding(self, extractor: Extractor) -> Any:
         if extractor not in self._embeddings:

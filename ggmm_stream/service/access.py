@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,6 +13,7 @@ import zmq
 from ggmm_stream.errors import GgmmError
 
 SHARING_UMASK = 0o007
+_UMASK_IN_USE = threading.Lock()  # all threads have one umask
 
 
 class Claim:
@@ -19,7 +21,7 @@ class Claim:
 
     def __init__(self, path: Path) -> None:
         if len(os.fsencode(path)) > zmq.IPC_PATH_MAX_LEN:
-            raise GgmmError(f"{path} is too long for a socket; keep it to {zmq.IPC_PATH_MAX_LEN} bytes")
+            raise GgmmError(f"{path} is too long for a socket; keep an endpoint to {zmq.IPC_PATH_MAX_LEN - 4} bytes")
         if os.path.lexists(path) and not path.is_socket():
             raise GgmmError(f"{path} exists and is not a socket; publish on another path")
         path.parent.mkdir(0o700, parents=True, exist_ok=True)
@@ -49,10 +51,11 @@ class Claim:
 @contextmanager
 def private_umask() -> Iterator[None]:
     """Only umask 0007 admits the group. The 0002 of many desktops is no decision to share."""
-    before = os.umask(0o077)
-    if before == SHARING_UMASK:
-        os.umask(before)
-    try:
-        yield
-    finally:
-        os.umask(before)
+    with _UMASK_IN_USE:
+        before = os.umask(0o077)
+        if before == SHARING_UMASK:
+            os.umask(before)
+        try:
+            yield
+        finally:
+            os.umask(before)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING
 from ggmm_stream.config import Config
 from ggmm_stream.errors import GgmmError, describe
 from ggmm_stream.messages import Health, State
+from ggmm_stream.service.control import ControlSocket
 from ggmm_stream.service.health import Vitals
 from ggmm_stream.service.publisher import Publisher
 from ggmm_stream.service.systemd import notify
@@ -21,6 +22,7 @@ from ggmm_stream.sources.capture import keep_capturing
 
 if TYPE_CHECKING:
     from ggmm_stream.service.reloader import GalleryReloader
+    from ggmm_stream.service.worker import StreamWorker
 
 HEALTH_S = 2.0
 HUNG_S = 10.0  # once one window has taken this long, systemd's watchdog is no longer fed
@@ -40,6 +42,7 @@ class Daemon:
         self._health_seq = {name: count() for name in sources}
         self._told: dict[str, tuple[State, str]] = {name: each.state() for name, each in self._inputs.items()}
         self._reloader: GalleryReloader | None = None
+        self._workers: dict[str, StreamWorker] = {}
         self._stopping = threading.Event()
         self._stop_requested = False
         self._failure: Exception | None = None
@@ -47,6 +50,7 @@ class Daemon:
     def run(self) -> None:
         """Return after `stop`, or when every input has ended."""
         with Publisher(self._config) as self._publisher:
+            self._control = ControlSocket(path) if (path := self._config.control_path) else None
             self._spawn("gallery", self._start)
             try:
                 self._watch()
@@ -65,12 +69,17 @@ class Daemon:
     def _start(self) -> None:
         # Imported here, so that the sockets are open and signals are heeded while numba loads.
         from ggmm_stream.service.reloader import GalleryReloader
+        from ggmm_stream.service.requests import Requests
         from ggmm_stream.service.worker import StreamWorker
 
         self._reloader = GalleryReloader(self._config, self._building)
+        roster, publisher = self._reloader.roster, self._publisher
+        self._workers = {name: StreamWorker(vitals, roster, publisher) for name, vitals in self._inputs.items()}
+        if self._control:
+            requests = Requests(roster, self._workers, publisher.run_id)
+            self._spawn("control", partial(self._control.serve, requests.admit, self._stopping))
         for name, vitals in self._inputs.items():
-            worker = StreamWorker(vitals, self._reloader.roster, self._publisher)
-            self._spawn(f"worker {name}", partial(self._work, worker.run, vitals))
+            self._spawn(f"worker {name}", partial(self._work, self._workers[name].run, vitals))
             self._spawn(f"capture {name}", partial(self._capture, self._sources[name], vitals))
         notify("READY=1", "STATUS=listening")
         log.info("publishing on %s", ", ".join(self._config.publish))
@@ -111,6 +120,8 @@ class Daemon:
             if on_time:
                 due = time.monotonic() + HEALTH_S
                 self._publisher.follow_keys()
+                for worker in self._workers.values():
+                    worker.recent.forget_the_old()
                 if all(each.busy_s < HUNG_S for each in self._inputs.values()):
                     notify("WATCHDOG=1")
 
@@ -125,6 +136,8 @@ class Daemon:
         """Waits for no thread: one may be stuck in a driver, and none holds anything to save."""
         notify("STOPPING=1")
         self._stopping.set()
+        if self._control:
+            self._control.release()
         for name, vitals in self._inputs.items():
             detail = vitals.state()[1] if vitals.ended else "the daemon has stopped"
             vitals.input_state.stopping.set()
@@ -134,7 +147,8 @@ class Daemon:
         vitals, reloader = self._inputs[name], self._reloader
         self._told[name] = (state, detail)
         vitals.log_sparingly(state, detail)
-        notes = [*reloader.problems(), reloader.roster.notice(name)] if reloader else []
+        site = reloader and reloader.roster.site(name)
+        notes = [*reloader.problems(), site.fault, site.notice] if reloader and site else []
         health = Health(
             run_id=self._publisher.run_id,
             seq=next(self._health_seq[name]),
@@ -145,6 +159,8 @@ class Daemon:
             level_db=vitals.level_db,
             dropped_s=round(vitals.input_state.dropped_s, 3),
             speakers=len(reloader.roster) if reloader else 0,
+            paused_s=round(vitals.input_state.pauses.total_s, 3),
+            advice=reloader.advice(name) if reloader else "",
         )
         self._publisher.send(health)
 

@@ -8,11 +8,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ggmm_stream.audio.stream import Chunk, Stream
 from ggmm_stream.messages import State
 from ggmm_stream.sources.base import STALL_S, InputState
 
 STUCK_S = 2.0  # scoring one window takes milliseconds
-LEVEL_LASTS_S = 4.0
+LEVEL_OVER_S, LEVEL_LASTS_S = 1.9, 4.0
 FEWEST_SAMPLES = 400  # that say anything of the level
 LEAST_POWER = 1e-13  # -130 dB: far under any microphone's own noise, but above a resampler's rounding
 LOG_LINES, LOG_PERIOD_S = 20, 600.0
@@ -31,11 +32,24 @@ class Vitals:
         self.busy_since: float | None = None
         self._on_change = on_change
         self._power: float | None = None
+        self._pieces: list[np.ndarray] = []  # of audio, since the level was last judged
         self._heard = 0.0
         self._last_line = ""
         self._logged_at = deque([-math.inf], maxlen=LOG_LINES)
 
-    def hear(self, samples: np.ndarray) -> None:
+    def hear(self, stream: Stream, chunk: Chunk) -> None:
+        """The level is judged over seconds, since a noise gate gives pure silence between two words."""
+        if stream is not self.input_state.own_stream:
+            self._note_level(chunk.samples)
+        elif chunk.muted:
+            self._pieces.clear()
+        else:
+            self._pieces.append(chunk.samples)
+            if self._power is None or sum(map(len, self._pieces)) >= LEVEL_OVER_S * stream.rate:
+                self._note_level(np.concatenate(self._pieces))
+                self._pieces.clear()
+
+    def _note_level(self, samples: np.ndarray) -> None:
         if len(samples) >= FEWEST_SAMPLES:
             was_silent = self._power == 0
             self._power, self._heard = _power(samples), time.monotonic()

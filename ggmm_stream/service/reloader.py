@@ -6,7 +6,9 @@ from collections.abc import Callable
 
 from ggmm_stream.config import Config
 from ggmm_stream.errors import describe
+from ggmm_stream.recognition.advice import site_advice
 from ggmm_stream.recognition.roster import Roster
+from ggmm_stream.scoring.speaker_models import SpeakerModels
 from ggmm_stream.speakers.gallery import Gallery
 
 CHECK_S = 0.5
@@ -18,6 +20,7 @@ log = logging.getLogger(__name__)
 class GalleryReloader:
     def __init__(self, config: Config, progress: Callable[[int, int], None]) -> None:
         self._fault = ""
+        self._advice: dict[str, tuple[SpeakerModels, str]] = {}
         self.roster = Roster(Gallery(config.gallery), config, progress)
         self._has_existed = self.roster.gallery.exists()
 
@@ -38,8 +41,14 @@ class GalleryReloader:
     def names_nobody(self, site: str) -> bool:
         """Say whether something keeps everyone who is enrolled from being named at a site."""
         roster = self.roster
-        is_calibrated = roster.model.is_calibrated or roster.site(site).is_current
-        return bool(self._fault or (roster.problems and not len(roster)) or (len(roster) and not is_calibrated))
+        return bool(self._fault or (roster.site(site).fault if len(roster) else roster.problems))
+
+    def advice(self, site: str) -> str:
+        """It is worked out once for each state of the gallery."""
+        current = self.roster.site(site)
+        if self._advice.get(site, (None,))[0] is not current.speakers:
+            self._advice[site] = current.speakers, site_advice(current, current.speakers.names)
+        return self._advice[site][1]
 
     def problems(self) -> list[str]:
         problems = ([self._fault] if self._fault else []) + self.roster.problems

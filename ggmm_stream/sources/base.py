@@ -8,6 +8,7 @@ from typing import Protocol
 
 from ggmm_stream.audio import RATE
 from ggmm_stream.audio.stream import Stream
+from ggmm_stream.sources.pauses import Pauses
 
 STALL_S = 2.0  # with no audio for this long, a source is down
 WARNING_S = 10.0
@@ -32,6 +33,7 @@ class InputState:
         self.working = False
         self.detail = "starting"
         self.dropped_s = 0.0
+        self.pauses = Pauses()
         self._on_change = on_change
         self._warning = ("", 0.0)
         self._behind_until = 0.0
@@ -43,7 +45,7 @@ class InputState:
 
     def open(self, name: str, rate: int = RATE) -> Stream:
         """One of many passing streams, such as a call, published as `name`. The source must close it."""
-        return Stream(name, rate, self.live, self.due.put, self.count_drop)
+        return Stream(name, rate, self.live, self.due.put, self.count_drop, self.pauses.is_on)
 
     def streams_due(self) -> Iterator[Stream]:
         """For the reader: each stream when it has audio to judge, until the source has ended."""

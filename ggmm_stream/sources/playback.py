@@ -52,7 +52,7 @@ class StandardInput:
         input_state.up()
         while not input_state.stopping.is_set():
             if not select.select([0], [], [], STALL_S)[0]:
-                stream.pause()
+                stream.stall()
                 continue
             if not (data := os.read(0, 1 << 16)):
                 return

@@ -45,12 +45,18 @@ def parse_input(text: str) -> Input:
     source = _parse_source(rest)
     if marked and not (re.fullmatch(r"[1-9][0-9]?", channel) and source.kind in ("mic", "file", "url")):
         raise GgmmError(f"{CHANNEL_MARK}N goes last, after a microphone, a file or a URL, and counts from 1")
-    name = named[1].strip() if named else source.name
+    return Input(
+        input_name(named[1] if named else source.name), source.kind, source.address, int(channel) if marked else None
+    )
+
+
+def input_name(typed: str) -> str:
+    name = typed.strip()
     if not (0 < len(name) <= MAX_NAME_LENGTH and name.isprintable()):
         raise GgmmError(
             f"{name[:80]!r} cannot name an input; write NAME=SOURCE with 1 to {MAX_NAME_LENGTH} printable characters"
         )
-    return Input(name, source.kind, source.address, int(channel) if marked else None)
+    return name
 
 
 def _parse_source(source: str) -> Input:

@@ -6,7 +6,7 @@ import unicodedata
 from ggmm_stream.errors import GgmmError
 
 MAX_NAME_BYTES = 150  # of UTF-8; its folder's name must fit in 255
-FOLDER_PREFIX = "speaker-"
+SPEAKER_PREFIX, IGNORED_PREFIX = "speaker-", "ignored-"
 
 _UNPRINTABLE = {"Cc", "Cf", "Zl", "Zp"}
 _SPELLING_MARKS = "\u180e\u200c\u200d"  # invisible, but Mongolian, Persian and Indic names need them
@@ -29,16 +29,16 @@ def clean_name(typed: str) -> str:
     return " ".join(name.split())
 
 
-def folder_of(name: str) -> str:
+def folder_of(name: str, prefix: str = SPEAKER_PREFIX) -> str:
     """Base32 cannot collide or leave the gallery, and still tells whose a damaged folder is."""
-    return FOLDER_PREFIX + base64.b32encode(name.encode()).decode().rstrip("=").lower()
+    return prefix + base64.b32encode(name.encode()).decode().rstrip("=").lower()
 
 
-def name_of(folder: str) -> str | None:
+def name_of(folder: str, prefix: str = SPEAKER_PREFIX) -> str | None:
     """Undo `folder_of`, or return None for a folder that it cannot have named."""
-    code = folder.removeprefix(FOLDER_PREFIX)
+    code = folder.removeprefix(prefix)
     try:
         name = clean_name(base64.b32decode(code + "=" * (-len(code) % 8), casefold=True).decode())
     except (ValueError, GgmmError):
         return None
-    return name if folder_of(name) == folder else None
+    return name if folder_of(name, prefix) == folder else None

@@ -9,7 +9,7 @@ import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import IO, Literal
@@ -17,9 +17,9 @@ from typing import IO, Literal
 from ggmm_stream.errors import GgmmError
 from ggmm_stream.speakers.gallery import MAX_SPEAKERS, Gallery
 from ggmm_stream.speakers.names import clean_name
-from ggmm_stream.speakers.record import Damaged, Record, json_line, read_json_line
+from ggmm_stream.speakers.record import Damaged, Record, Recording, json_line, read_json_line
 
-FORMAT = 1
+FORMAT = 2
 _MAGIC = b"ggmm-stream speakers\n"
 _SCRATCH_PREFIX, _UNFINISHED = ".export-", "export"
 
@@ -94,14 +94,17 @@ def import_speakers(gallery: Gallery, source: IO[bytes], policy: Policy = "new")
     try:
         with tempfile.TemporaryFile() as spool:
             first_pass = _Export(source, copy=None if source.seekable() else spool)
-            changes = _plan(gallery, first_pass, policy)
-            for name in changes.removed:
+            changes, old_names = _plan(gallery, first_pass, policy)
+            renamed = {name: _sound_record(gallery, old) for name, old in old_names.items()}
+            for name in set(changes.removed) - set(old_names.values()):
                 gallery.remove(name)
             wanted, again = {*changes.added, *changes.replaced}, source if source.seekable() else spool
             again.seek(0)
             for name, record in _Export(again):
                 if record and name in wanted:
-                    gallery.store_record(name, record, "new" if policy == "new" else "replace")
+                    gallery.change(name, partial(_merged, record, first_pass.has_ids, renamed.get(name)))
+            for name in set(changes.removed) & set(old_names.values()):
+                gallery.remove(name)
     except Damaged as error:
         raise GgmmError(f"the export is damaged ({error}); export and copy it again") from error
     except OSError as error:
@@ -109,18 +112,27 @@ def import_speakers(gallery: Gallery, source: IO[bytes], policy: Policy = "new")
     return changes
 
 
-def _plan(gallery: Gallery, export: "_Export", policy: Policy) -> Changes:
+def _plan(gallery: Gallery, export: "_Export", policy: Policy) -> tuple[Changes, dict[str, str]]:
+    """Return the changes, and for each person who was renamed at the export's end, the name that they have here."""
     if policy == "mirror" and not export.everyone:
         raise GgmmError("this export holds only chosen speakers, so --mirror would remove the rest; export everyone")
-    present = set(gallery.names())
-    offered = {name: record and record.header.sha256 for name, record in export}
-    sound = [name for name, revision in offered.items() if revision]
-    differing = {name for name in sound if name in present and offered[name] != _revision(gallery, name)}
-    lacking = [name for name, revision in offered.items() if not (revision or _revision(gallery, name))]
+    present, ids_here = set(gallery.names()), {speaker.name: speaker.id for speaker in gallery.speakers()[0]}
+    offered: dict[str, str | None] = {}  # each name's id, if its speech is sound
+    differing, lacking = set(), []
+    for name, record in export:
+        offered[name], own = record.header.id if record else None, _sound_record(gallery, name)
+        if name in gallery.ignored:
+            raise GgmmError(f"{name!r} is the label of an ignored voice here; remove that first")
+        if record and name in present and _merged(record, export.has_ids, None, own) != own:
+            differing.add(name)
+        lacking += [] if record or own else [name]
+    moved = {id_here: name for name, id_here in ids_here.items() if offered.get(name) != id_here}
+    old_names = {name: moved[offered_id] for name, offered_id in offered.items() if offered_id in moved}
+    gone = present - offered.keys()
     changes = Changes(
-        added=[name for name in sound if name not in present],
+        added=[name for name in offered if offered[name] and name not in present],
         replaced=sorted(differing),
-        removed=sorted(present - offered.keys()) if policy == "mirror" else [],
+        removed=sorted(gone if policy == "mirror" else gone & set(old_names.values())),
         unchanged=sorted(present & offered.keys() - differing - set(lacking)),
         lacking=lacking,
     )
@@ -130,14 +142,35 @@ def _plan(gallery: Gallery, export: "_Export", policy: Policy) -> Changes:
             f"{changes.replaced[0]!r} is already enrolled here with other speech{others}; "
             "use --replace to take the export's, or rename them first"
         )
+    if old_names and policy == "new":
+        name, old = min(old_names.items())
+        raise GgmmError(f"{name!r} is already enrolled here as {old!r}; use --replace to take the export's name")
     if len(present) + len(changes.added) - len(changes.removed) > MAX_SPEAKERS:
         raise GgmmError(f"the gallery would hold more than {MAX_SPEAKERS:,} speakers; remove some first")
-    return changes
+    return changes, old_names
 
 
-def _revision(gallery: Gallery, name: str) -> str | None:
+def _merged(offered: Record, has_id: bool, renamed: Record | None, namesake: Record | None) -> Record:
+    """Return the export's record, with the speech that was confirmed here if it is of the same person."""
+    own = renamed or namesake
+    if own and own.header.id != offered.header.id:
+        if {a.tobytes() for a in own.enrolled()}.isdisjoint(b.tobytes() for b in offered.enrolled()):
+            own = None  # someone else under the same name
+        elif not has_id:  # the id derived from a record of format 1 changes with its speech
+            offered = offered.with_id(own.header.id)
+    local = [each for each in own.recordings() if each.origin.confirmed and not each.origin.imported] if own else []
+    known = {each.samples.tobytes() for each in local}
+    theirs = [
+        Recording(samples, replace(origin, imported=origin.confirmed))
+        for samples, origin in offered.recordings()
+        if not (origin.confirmed and samples.tobytes() in known)
+    ]
+    return offered.holding(theirs + local)
+
+
+def _sound_record(gallery: Gallery, name: str) -> Record | None:
     with suppress(GgmmError):
-        return gallery.record(name).header.sha256
+        return gallery.record(name)
     return None
 
 
@@ -158,8 +191,8 @@ class _Export:
         match read_json_line(self):
             case {"format": int(found)} if found > FORMAT:
                 raise GgmmError(f"the export has format {found}, newer than {FORMAT}; upgrade ggmm-stream")
-            case {"format": found, "everyone": bool(everyone)} if found == FORMAT:
-                self.everyone = everyone
+            case {"format": int(found), "everyone": bool(everyone)} if found >= 1:
+                self.everyone, self.has_ids = everyone, found > 1
             case _:
                 raise Damaged("a header is invalid")
 

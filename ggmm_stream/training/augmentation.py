@@ -7,11 +7,12 @@ import numpy as np
 
 from ggmm_stream.audio import RATE
 from ggmm_stream.features.mfcc import TELEPHONE, Band
-from ggmm_stream.features.segmenter import Segment, segments_of
+from ggmm_stream.features.segment import Segment
+from ggmm_stream.features.segmenter import segments_of
 from ggmm_stream.features.vad import MIN_SOUND_S
 from ggmm_stream.training import acoustics
 from ggmm_stream.training.corpus import Corpus, Voice
-from ggmm_stream.training.devices import random_device
+from ggmm_stream.training.devices import Device, random_device
 
 MEASURED_ROOMS = 0.6  # the share of rooms that come from the corpus, if it has any; the others are simulated
 MEASURED_MICROPHONES = 0.3
@@ -33,10 +34,24 @@ class Site:
         return heard * np.float32(0.5 / abs(heard).max())
 
 
+@dataclass(frozen=True)
+class Place:
+    site: Site | None  # None leaves each recording in its own room
+    device: Device
+
+    def hear(self, samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self.device(self.site.hear(samples, rng) if self.site else samples)
+
+
 @dataclass(frozen=True, eq=False)
 class Augmenter:
     corpus: Corpus
     rng: np.random.Generator
+
+    def place(self, number: int, *, lines: bool) -> Place:
+        """Half of all numbers give rooms, a quarter close microphones, and a quarter only a device."""
+        site = None if number % 4 == 3 else self.site(distant=number % 2 == 0, noise_s=20)
+        return Place(site, random_device(self.rng, narrowband=lines and self.rng.random() < 0.6))
 
     def site(self, *, distant: bool, noise_s: float = 5) -> Site:
         """Return a microphone close to the mouth, or one across a noisy room."""

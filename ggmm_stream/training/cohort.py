@@ -4,7 +4,7 @@ import numpy as np
 
 from ggmm_stream.audio import RATE
 from ggmm_stream.extractors.base import unit
-from ggmm_stream.extractors.network import Backend, Network, network_input
+from ggmm_stream.extractors.network import Backend, Network
 from ggmm_stream.extractors.supervector import Rows
 from ggmm_stream.features.mfcc import Band
 from ggmm_stream.training.acoustics import at_speed
@@ -23,7 +23,7 @@ def fit_backend(corpus: Corpus, network: Network, band: Band, rng: np.random.Gen
     for number in rng.permutation(len(voices))[:COHORT_SIZE]:
         samples = at_speed(voices[number].excerpt(EXCERPT_S, rng.random()), rng.choice(SPEEDS))
         if segments := augmented.play(samples, int(rng.integers(4))):
-            embeddings = [network(network_input(each.energies[each.span], band.filters)) for each in segments]
+            embeddings = [network.hear(each, band) for each in segments]
             heard.append(np.average(embeddings, axis=0, weights=[each.active_s for each in segments]))
     means = np.array(heard, np.float32)
     centre = means.mean(axis=0)

@@ -49,11 +49,6 @@ def random_device(rng: np.random.Generator, *, narrowband: bool) -> Device:
     return Device(effect, int(rng.integers(2**32)), narrowband)
 
 
-def sound_device(rng: np.random.Generator, *, narrowband: bool) -> Device:
-    """Return one that has no fault of its own: a plain line, or nothing at all."""
-    return Device(acoustics.through_line if narrowband else unchanged, int(rng.integers(2**32)), narrowband)
-
-
 def unchanged(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return samples
 
@@ -93,35 +88,35 @@ def through_codec(samples: np.ndarray, codec: str, container: str, rate: int, bi
 def _in_step(delayed: np.ndarray, original: np.ndarray) -> np.ndarray:
     size = 2**16
     delay = abs(fft.irfft(fft.rfft(delayed, size) * fft.rfft(original, size).conj())[:LONGEST_DELAY]).argmax()
-    return _fitted(delayed[delay:], len(original))
+    return fitted(delayed[delay:], len(original))
 
 
-def _fitted(samples: np.ndarray, length: int) -> np.ndarray:
+def fitted(samples: np.ndarray, length: int) -> np.ndarray:
     return np.pad(samples[:length], (0, max(length - len(samples), 0)))
 
 
-def _stretched(samples: np.ndarray, rate: int, rng: np.random.Generator) -> np.ndarray:
+def stretched(samples: np.ndarray, rate: int, rng: np.random.Generator) -> np.ndarray:
     """Go down to `rate`, and come back with no filter, which mirrors the speech into the band above it."""
     slow, places = soxr.resample(samples, RATE, rate), np.arange(len(samples)) * (rate / RATE)
     return np.interp(np.floor(places) if rng.random() < 0.6 else places, np.arange(len(slow)), slow)
 
 
 def mirrored_from_8k(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    return _stretched(samples, 8000, rng)
+    return stretched(samples, 8000, rng)
 
 
 def mirrored_treble(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    return _stretched(samples, int(rng.choice([9600, 11_025, 12_000, 14_700])), rng)
+    return stretched(samples, int(rng.choice([9600, 11_025, 12_000, 14_700])), rng)
 
 
 def aliased(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Keep every other sample, which folds the treble down into the speech."""
-    return _fitted(soxr.resample(samples[::2].copy(), RATE // 2, RATE), len(samples))
+    return fitted(soxr.resample(samples[::2].copy(), RATE // 2, RATE), len(samples))
 
 
 def dulled(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     rate = rng.uniform(9500, 14_000)
-    return _fitted(soxr.resample(soxr.resample(samples, RATE, rate), rate, RATE), len(samples))
+    return fitted(soxr.resample(soxr.resample(samples, RATE, rate), rate, RATE), len(samples))
 
 
 def hissing_line(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -145,14 +140,16 @@ def compressed(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return samples * (abs(power) + 1e-3 * power.mean() + 1e-12) ** -rng.uniform(0.15, 0.45)
 
 
-def noise_suppressed(samples: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def noise_suppressed(
+    samples: np.ndarray, rng: np.random.Generator, shares: tuple[float, float] = (0.2, 0.6)
+) -> np.ndarray:
     """Spectral gating, as telephones and conferencing programs do it. It takes weak speech with the noise."""
     size = 512
     taper = np.sin(np.pi * (np.arange(size, dtype=np.float32) + 0.5) / size)
     padded = np.pad(samples, (size // 2, size + -len(samples) % size))
     spectra = fft.rfft(np.lib.stride_tricks.sliding_window_view(padded, size)[:: size // 2] * taper)
     power = abs(spectra) ** 2
-    gate = np.quantile(power[::8], rng.uniform(0.2, 0.6), axis=0).astype(np.float32)
+    gate = np.quantile(power[::8], rng.uniform(*shares), axis=0).astype(np.float32)
     frames = fft.irfft(spectra * np.maximum(1 - gate / (power + 1e-12), 10 ** rng.uniform(-2, -0.7))) * taper
     return (frames[1:, : size // 2] + frames[:-1, size // 2 :]).ravel()[: len(samples)]
 

@@ -20,17 +20,17 @@ from ggmm_stream.features.mfcc import BANDS, Band
 from ggmm_stream.packing import pack, unpack
 from ggmm_stream.scoring.model import Background
 from ggmm_stream.scoring.model_files import ModelFiles
-from ggmm_stream.training.augmentation import AugmentedCorpus
+from ggmm_stream.training.augmentation import AugmentedCorpus, Augmenter
 from ggmm_stream.training.cohort import fit_backend
-from ggmm_stream.training.corpus import Corpus
-from ggmm_stream.training.normalisation import fit_norm
+from ggmm_stream.training.corpus import Corpus, Voice
+from ggmm_stream.training.normalisation import fit_calibration
+from ggmm_stream.training.people import unheard_people
 from ggmm_stream.training.trials import TrialSimulator
 from ggmm_stream.training.ubm import train_background
 
 log = logging.getLogger(__name__)
 
-# Small and large scenes for each calibration: fewer where a speaker costs more.
-SCENES = {"adapted": (200, 4), "paper": (50, 1), "second-opinion": (40, 1)}
+SCENES = {"adapted": 200, "paper": 40, "second-opinion": 40}  # for each calibration: fewer where a speaker costs more
 ENOUGH_HELD_OUT = 400  # speakers; fewer get fewer scenes
 CENTRE_VOICES = 200
 EVERYONE_FRAMES = 50_000
@@ -54,8 +54,8 @@ def train(folder: Path, recipe: Recipe, parts: Sequence[str]) -> None:
     recipe.output.mkdir(parents=True, exist_ok=True)
     files = ModelFiles(recipe.output)
     log.info("reading %s", folder)
-    global _corpus
-    _corpus = Corpus.read(folder)
+    global _corpus, _people
+    _corpus, _people = Corpus.read(folder), {}
     if not (recipe.teacher or files.path("network").exists()):
         files.write("network", ModelFiles().read("network"))
     for part in parts:
@@ -65,14 +65,15 @@ def train(folder: Path, recipe: Recipe, parts: Sequence[str]) -> None:
         elif part == "background":
             files.write(part, _for_each_band(partial(_train_background, recipe), recipe.seed, part))
         else:
-            files.write(
-                part,
-                _for_each_band(partial(_calibrate, recipe, part), recipe.seed, part) | {"basis": files.basis(part)},
-            )
+            _people = _people or unheard_people(_corpus, Background(files))
+            bands = _for_each_band(partial(_calibrate, recipe, part), recipe.seed, part)
+            files.write(part, bands | {"basis": files.basis(part)})
         log.info("wrote %s", files.path(part))
 
 
-_corpus: Corpus  # inherited by the forked workers, which spares sending them gigabytes
+# These are inherited by the forked workers, which spares sending them gigabytes.
+_corpus: Corpus
+_people: dict[Voice, int]
 
 
 def _for_each_band(build: Build, seed: int, part: str) -> Arrays:
@@ -103,7 +104,7 @@ def _fit_backend(layers: Arrays, band: Band, rng: np.random.Generator) -> Backen
 
 
 def _calibrate(recipe: Recipe, method: str, band: Band, rng: np.random.Generator) -> Arrays:
-    """Return what a method's file holds for one band: what its extractors need, and the normalisation."""
+    """Return what a method's file holds for one band: what its extractors need, and the calibration."""
     stored, embedder = {}, None
     if method == "paper":
         frames = AugmentedCorpus(_corpus, band, rng).frames(EVERYONE_FRAMES, lambda each: paper_features(each, band))
@@ -114,10 +115,10 @@ def _calibrate(recipe: Recipe, method: str, band: Band, rng: np.random.Generator
         voices = _corpus.voices[:: -(-len(_corpus.voices) // CENTRE_VOICES)]
         centre = np.mean([embedder(voice.excerpt(2, 0.5), band) for voice in voices], axis=0)
         stored = {"signature": embedder.signature, "centre": centre}
-    log.info("%s: calibrating %s on %d held-out speakers", band.name, method, len(_corpus.held_out))
+    log.info("%s: calibrating %s on %d held-out speakers", band.name, method, len(_people))
     background = Background(ModelFiles(recipe.output))
     fusion = background.fusion(method, band, stored, embedder)
-    # The paper's likelihoods follow a device so closely that a threshold for faulty ones would name nobody anywhere.
-    simulator = TrialSimulator(_corpus, background, fusion, rng, faulty_devices=method != "paper")
-    counts = (math.ceil(count * min(len(_corpus.held_out) / ENOUGH_HELD_OUT, 1)) for count in SCENES[method])
-    return stored | {"norm": fit_norm(list(simulator.scenes(*counts)), rng)}
+    simulator = TrialSimulator(_people, Augmenter(_corpus, rng), background.vad, fusion)
+    count = math.ceil(SCENES[method] * min(len(_corpus.held_out) / ENOUGH_HELD_OUT, 1))
+    sound, broken = list(simulator.scenes(count)), list(simulator.broken_scenes(count // 2 + 10))
+    return stored | {"calibration": fit_calibration(sound, broken, rng)}

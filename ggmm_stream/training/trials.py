@@ -1,122 +1,149 @@
 """Trials of strangers: held-out speakers who enrol and visit at simulated sites that they share."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from enum import IntEnum
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from ggmm_stream.audio import RATE
 from ggmm_stream.extractors.base import Arrays
-from ggmm_stream.features.mfcc import TELEPHONE, WIDE
+from ggmm_stream.features.mfcc import TELEPHONE
 from ggmm_stream.features.segmenter import segments_of
 from ggmm_stream.features.ubm import SegmentFeatures
+from ggmm_stream.features.vad import Vad
 from ggmm_stream.recognition.turn import VISIT_SEGMENTS
 from ggmm_stream.scoring.fusion import FusedScorer, Fusion
-from ggmm_stream.scoring.model import Background
 from ggmm_stream.scoring.normalisation import GALLERY_SIZES
 from ggmm_stream.scoring.speech import Speech
-from ggmm_stream.training.augmentation import Augmenter, Site
-from ggmm_stream.training.corpus import Corpus, Voice
-from ggmm_stream.training.devices import Device, random_device, sound_device
+from ggmm_stream.training.augmentation import Augmenter, Place
+from ggmm_stream.training.broken_devices import broken_device
+from ggmm_stream.training.corpus import Voice
 
-SMALL_SCENE, LARGE_SCENE = 24, GALLERY_SIZES[-1] + 20  # people, at most
-SMALLEST_COLLECTION = 16  # that gets scenes of its own
+CROWD = GALLERY_SIZES[-1] + 3  # of each kind in a scene, at most
+N_UNLIKE_HERE, FEW = 3, 6
+SMALLEST_COLLECTION = 12  # that gets scenes of its own
+AMPLE_COLLECTION = 40  # a smaller one gets fewer scenes, or its few pairs of like voices would set the threshold
+SCENES_PER_POOL = 50  # after which those who enrolled elsewhere do so again
 BRIEF = 0.1  # the share who enrol with the least speech allowed
-ONE_PERSON = 1.3  # two names are one person if they are this much more alike than the halves of a recording usually are
-MOST_PAIRS = 0.01  # the share of pairs that may be; a model too weak to tell voices apart would join everyone
+NOISE_CHANGES = 0.12  # the share who come while another noise is on
+CONFIRMED = 0.1  # the share of scenes whose people enrolled elsewhere, and had a few phrases confirmed here
+
+# The looks at a visit, as slices of its segments: each window, the growing turn, a last phrase, and all that was said.
+LOOKS = (
+    *(slice(first, first + 1) for first in range(VISIT_SEGMENTS)),
+    *(slice(count) for count in range(2, VISIT_SEGMENTS + 1)),
+    slice(3, VISIT_SEGMENTS),
+    slice(None),
+)
+WINDOW_LOOKS, LONGER_LOOKS = slice(VISIT_SEGMENTS), slice(VISIT_SEGMENTS, None)
+# A visit is judged after each window, and as three utterances: segments 1 and 2, then 3, then 4 and 5.
+VISIT_LOOKS = [0, *range(VISIT_SEGMENTS, 2 * VISIT_SEGMENTS - 1), 2, 2 * VISIT_SEGMENTS - 1]
+
+
+class Kind(IntEnum):
+    """Where someone enrolled, and whether they are of the visitors' own collection."""
+
+    HERE = 0
+    UNLIKE_HERE = 1
+    AWAY = 2
+    UNLIKE_AWAY = 3
 
 
 @dataclass(frozen=True, eq=False)
 class Scene:
-    """Everyone at one site visits. The enrolled are those people, and then others who enrolled elsewhere."""
+    """The visitors are the first of the enrolled: those of the kind HERE."""
 
-    trials: np.ndarray  # (visitors, looks, enrolled, columns); the looks are each segment, then the first 2, 3, ...
+    kinds: np.ndarray  # (enrolled,)
+    trials: np.ndarray  # (visitors, LOOKS, enrolled, columns)
     strangers: np.ndarray  # (visitors, enrolled): False where the two are one person
+    scores: np.ndarray  # (enrolled, enrolled): of one enrolment against another
+    likeness: np.ndarray  # the same, of their channels
+    signs: np.ndarray  # (enrolled, signs): of a broken device
     continuations: np.ndarray  # (rows, 3): the seconds of a turn and of its next segment, and their similarity
 
 
-@dataclass(frozen=True)
-class Place:
-    site: Site | None  # None leaves each recording as it is
-    device: Device
-
-
-def people_behind(voices: list[Voice], background: Background) -> dict[Voice, int]:
-    """Number the people. Public corpora hold some under two names, and such a pair would pass for strangers."""
-    extractor = background.supervectors[WIDE]
-    heard = {voice: list(background.vad.speech_in([voice.excerpt(10, 0)])) for voice in voices}
-    heard = {voice: parts for voice, parts in heard.items() if len(parts) > 1}
-    halves = [[Speech(parts[first::2]).embedding(extractor) for first in (0, 1)] for parts in heard.values()]
-    embeddings = [Speech(parts).embedding(extractor) for parts in heard.values()]
-    score = extractor.scorer([extractor.speaker_model(embedding) for embedding in embeddings])
-    cosines = np.array([score(embedding) for embedding in embeddings])
-    usual = np.median([extractor.cosine(*pair) for pair in halves])
-    bar = max(ONE_PERSON * usual, np.quantile(cosines[np.triu_indices(len(cosines), 1)], 1 - MOST_PAIRS))
-    groups = connected_components(cosines > bar, directed=False)[1]
-    return {voice: -1 - number for number, voice in enumerate(voices)} | dict(zip(heard, groups, strict=True))
-
-
 class TrialSimulator:
-    def __init__(
-        self, corpus: Corpus, background: Background, fusion: Fusion, rng: np.random.Generator, *, faulty_devices: bool
-    ) -> None:
-        self._held_out, self._augmenter = corpus.held_out, Augmenter(corpus, rng)
-        self._vad, self._fusion, self._rng = background.vad, fusion, rng
-        self._device = random_device if faulty_devices else sound_device
-        self._people = people_behind(corpus.held_out, background)
+    def __init__(self, people: Mapping[Voice, int], augmenter: Augmenter, vad: Vad, fusion: Fusion) -> None:
+        """`people` numbers the person behind each held-out voice."""
+        self._people, self._augmenter, self._vad, self._fusion = people, augmenter, vad, fusion
+        self._rng = augmenter.rng
+        groups = [[v for v in people if v.collection == name] for name in sorted({v.collection for v in people})]
+        self._groups = [group for group in groups if len(group) >= SMALLEST_COLLECTION] or [list(people)]
 
-    def scenes(self, n_small: int, n_large: int) -> Iterator[Scene]:
-        """Small scenes draw on one collection, since neighbours tend to share an accent, an age and a script."""
-        everyone = self._held_out
-        apart = self._draw(everyone, LARGE_SCENE)
-        heard = ((voice, self._hear(voice, self._place(number))) for number, voice in enumerate(apart))
-        elsewhere = [(voice, self._enrol(parts)) for voice, parts in heard if len(parts) >= 3]
-        names = sorted({voice.collection for voice in everyone})
-        groups = [[voice for voice in everyone if voice.collection == name] for name in names]
-        groups = [group for group in groups if len(group) >= SMALLEST_COLLECTION] or [everyone]
-        plans = [(groups[number % len(groups)], SMALL_SCENE, number // len(groups)) for number in range(n_small)]
-        for voices, count, number in plans + [(everyone, LARGE_SCENE, number) for number in range(n_large)]:
-            if scene := self._scene(self._draw(voices, count), self._place(number), elsewhere):
+    def scenes(self, count: int) -> Iterator[Scene]:
+        """Each has visitors of one collection, since neighbours tend to share an accent, an age and a script."""
+        shares = np.cumsum([min(len(group), AMPLE_COLLECTION) for group in self._groups])
+        for number in range(count):
+            if number % SCENES_PER_POOL == 0:
+                away = self._enrolled_elsewhere()
+            group = self._groups[np.searchsorted(shares, (number + 0.5) / count * shares[-1])]
+            if scene := self._scene(group, self._place(number), away, CROWD):
                 yield scene
+
+    def broken_scenes(self, count: int) -> Iterator[Scene]:
+        """A few people enrol and visit through a device that makes voices alike."""
+        for number in range(count):
+            place = replace(self._place(int(self._rng.integers(4))), device=broken_device(self._rng))
+            if scene := self._scene(self._groups[number % len(self._groups)], place, {}, FEW):
+                yield scene
+
+    def _enrolled_elsewhere(self) -> dict[Voice, Arrays]:
+        voices = [voice for group in self._groups for voice in self._draw(group, AMPLE_COLLECTION)]
+        heard = ((voice, self._hear(voice, self._place(number))) for number, voice in enumerate(voices))
+        return {voice: self._enrol(parts) for voice, parts in heard if len(parts) >= 3}
+
+    def _scene(self, group: list[Voice], place: Place, away: dict[Voice, Arrays], crowd: int) -> Scene | None:
+        """Return None if the place is so loud that hardly anyone is heard."""
+        unlike = [voice for voice in self._people if voice not in group] or group
+        chosen = {Kind.HERE: self._draw(group, crowd), Kind.UNLIKE_HERE: self._draw(unlike, N_UNLIKE_HERE * bool(away))}
+        enrolled: list[tuple[Kind, Voice, Arrays]] = []
+        is_confirmed, visits = self._rng.random() < CONFIRMED, []
+        for kind, voices in chosen.items():
+            for voice in voices:
+                if len(parts := self._hear(voice, self._in_any_noise(place))) >= VISIT_SEGMENTS:
+                    speech = parts[:4] + self._hear(voice, self._place(len(enrolled))) if is_confirmed else parts
+                    enrolled.append((kind, voice, self._enrol(speech)))
+                    visits += [Speech(parts).heard_in_full().parts] * (kind is Kind.HERE)
+        if len(visits) < 2:
+            return None
+        for kind, voices in ((Kind.AWAY, group), (Kind.UNLIKE_AWAY, unlike)):
+            enrolled += [(kind, voice, away[voice]) for voice in self._draw([v for v in voices if v in away], CROWD)]
+        kinds, voices, speakers = map(list, zip(*enrolled, strict=True))
+        scorer, people = FusedScorer(self._fusion, speakers), np.array([self._people[voice] for voice in voices])
+        looks = [[Speech(parts[look]) for look in LOOKS] for parts in visits]
+        return Scene(
+            kinds=np.array(kinds),
+            trials=np.array([[scorer.trial(look) for look in own] for own in looks]),
+            strangers=people[: len(visits), None] != people,
+            scores=np.array([scorer.scores(speaker, in_full=True) for speaker in speakers]),
+            likeness=np.array([scorer.likeness(speaker) for speaker in speakers]),
+            signs=np.array([speaker["signs"] for speaker in speakers]),
+            continuations=np.array([row for own in looks for row in self._continuations(own)]),
+        )
+
+    def _continuations(self, looks: list[Speech]) -> Iterator[tuple[float, float, float]]:
+        for turn, latest in zip([looks[0], *looks[LONGER_LOOKS]], looks[WINDOW_LOOKS][1:], strict=False):
+            yield turn.seconds, latest.seconds, self._fusion.similarity(turn, latest)
 
     def _draw(self, voices: list[Voice], count: int) -> list[Voice]:
         return [voices[i] for i in self._rng.permutation(len(voices))[:count]]
 
     def _place(self, number: int) -> Place:
-        """Half are rooms, a quarter are close microphones, and a quarter leave each recording as it is."""
-        site = None if number % 4 == 3 else self._augmenter.site(distant=number % 2 == 0, noise_s=30)
-        narrowband = self._fusion.band is TELEPHONE and self._rng.random() < 0.6
-        return Place(site, self._device(self._rng, narrowband=narrowband))
+        return self._augmenter.place(number, lines=self._fusion.band is TELEPHONE)
+
+    def _in_any_noise(self, place: Place) -> Place:
+        if not place.site or self._rng.random() > NOISE_CHANGES:
+            return place
+        snr_db = place.site.snr_db + self._rng.uniform(-3, 12)
+        return replace(place, site=replace(place.site, noise=self._augmenter.noise(6), snr_db=snr_db))
 
     def _hear(self, voice: Voice, place: Place) -> list[SegmentFeatures]:
-        """One recording serves as a person's enrolment and, in its first segments, as their visit to the others."""
+        """One recording serves as a person's enrolment and as their visit to the others."""
         samples = voice.excerpt(self._rng.choice([10, 20, 20, 20, 40]), self._rng.random())
         samples = np.pad(samples, (int(max(self._rng.uniform(-1, 1.4), 0) * RATE), 0))  # few start on the window grid
-        if place.site:
-            samples = place.site.hear(samples, self._rng)
-        detected = (self._vad.detect(segment, self._fusion.band) for segment in segments_of(place.device(samples)))
+        detected = (self._vad.detect(each, self._fusion.band) for each in segments_of(place.hear(samples, self._rng)))
         return list(filter(None, detected))
 
     def _enrol(self, parts: list[SegmentFeatures]) -> Arrays:
-        enrolled = self._fusion.enrol(Speech(parts))  # in any case, so that costly extractors hear all of it
-        return self._fusion.enrol(Speech(parts[:3])) if self._rng.random() < BRIEF else enrolled
-
-    def _scene(self, voices: list[Voice], place: Place, elsewhere: list[tuple[Voice, Arrays]]) -> Scene | None:
-        """Return None if the place is so loud that hardly anyone is heard."""
-        heard = [(voice, parts) for voice in voices if len(parts := self._hear(voice, place)) >= VISIT_SEGMENTS]
-        if len(heard) < 2:
-            return None
-        enrolled = [(voice, self._enrol(parts)) for voice, parts in heard] + elsewhere
-        scorer = FusedScorer(self._fusion, [speaker for _, speaker in enrolled])
-        trials, continuations = [], []
-        for _, parts in heard:
-            alone = [Speech([part]) for part in parts[:VISIT_SEGMENTS]]
-            turns = alone[:1] + [Speech(parts[:count]) for count in range(2, VISIT_SEGMENTS + 1)]
-            trials.append([scorer.trial(look) for look in alone + turns[1:]])
-            continuations += [
-                (turn.seconds, latest.seconds, self._fusion.similarity(turn, latest))
-                for turn, latest in zip(turns, alone[1:], strict=False)
-            ]
-        strangers = [[self._people[visitor] != self._people[other] for other, _ in enrolled] for visitor, _ in heard]
-        return Scene(*map(np.array, (trials, strangers, continuations)))
+        return self._fusion.enrol(Speech(parts[:3] if self._rng.random() < BRIEF else parts))

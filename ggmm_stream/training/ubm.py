@@ -1,4 +1,4 @@
-"""Trains one band's UBM, and then the supervector's metric and the VAD on its statistics."""
+"""Trains one band's UBM, then the supervector's metric and the VAD on its statistics, and the channel's LDA."""
 
 import logging
 from functools import reduce
@@ -9,12 +9,13 @@ import numpy as np
 from scipy.cluster.vq import kmeans2
 
 from ggmm_stream.features.mfcc import Band
-from ggmm_stream.features.segmenter import Segment
+from ggmm_stream.features.segment import Segment
 from ggmm_stream.features.ubm import SegmentFeatures, Ubm
 from ggmm_stream.features.vad import traits
 from ggmm_stream.mixture import em
 from ggmm_stream.mixture.density import Mixture
 from ggmm_stream.training.augmentation import AugmentedCorpus
+from ggmm_stream.training.channel import fit_channel
 from ggmm_stream.training.corpus import Corpus
 from ggmm_stream.training.metric import fit_metric
 from ggmm_stream.training.vad import fit_vad, fragments, other_sounds
@@ -45,7 +46,10 @@ def train_background(corpus: Corpus, band: Band, rng: np.random.Generator, n_com
     log.info("%s: learning what is not speech", band.name)
     speech += [traits(features(segment), band) for segment in fragments(augmented)]
     others = [traits(features(segment), band) for segment in other_sounds(augmented)]
-    return {"ubm": ubm.mixture, "vad": fit_vad(np.array(speech), np.array(others), rng), "metric": metric}
+    vad = fit_vad(np.array(speech), np.array(others), rng)
+
+    log.info("%s: learning how sites differ", band.name)
+    return {"ubm": ubm.mixture, "vad": vad, "metric": metric, "channel": fit_channel(augmented)}
 
 
 def fit_mixture(frames: np.ndarray, band: Band, n_components: int, rng: np.random.Generator) -> Mixture:

@@ -8,7 +8,7 @@ import soxr
 from scipy import optimize, special
 
 from ggmm_stream.audio import RATE
-from ggmm_stream.features.segmenter import Segment
+from ggmm_stream.features.segment import Segment
 from ggmm_stream.features.vad import Classifier
 from ggmm_stream.training import acoustics
 from ggmm_stream.training.augmentation import AugmentedCorpus

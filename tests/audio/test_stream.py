@@ -70,11 +70,11 @@ def test_a_paused_pipe_has_its_remainder_judged_once():
     stream = input_state.stream(RATE)
     stream.call_at(2 * RATE)
     stream.write(np.ones(RATE, np.float32))
-    writer = threading.Thread(target=lambda: (stream.pause(), stream.pause()))
+    writer = threading.Thread(target=lambda: (stream.stall(), stream.stall()))
     writer.start()
     chunk = input_state.due.get(timeout=30).take()
     writer.join()
-    assert (len(chunk.samples), chunk.paused, input_state.dropped_s) == (RATE, True, 0)
+    assert (len(chunk.samples), chunk.stalled, input_state.dropped_s) == (RATE, True, 0)
 
 
 def arrivals(clock, start, step, count):

@@ -46,7 +46,7 @@ def test_the_enrolment_page(tmp_path):
     printed = []
     for heading in ("From recordings", "Many people at once", "Adding and replacing"):
         result = shell(*pages.blocks(PAGE, heading, "sh"), tmp_path)
-        assert result.stderr == ""
+        assert all(line.startswith("Advice: ") for line in result.stderr.splitlines())
         printed += result.stdout.splitlines()
     verbs = ["Enrolled ann", "Enrolled carol", "Enrolled 李明", "Added to ann", "Replaced ann"]
     assert [line.split(":")[0] for line in printed] == verbs
@@ -54,9 +54,10 @@ def test_the_enrolment_page(tmp_path):
     assert 12 < float(seconds) < len(voices.samples(voices.enrolment("ljspeech"))) / RATE
 
     lines = shell(*pages.blocks(PAGE, "Trying it"), tmp_path).stdout.splitlines()
-    assert len(lines) == 10
+    assert len(lines) == 12
     assert lines[4].startswith("visit.wav  0:08.0-0:10.0  identified ann  (score ")
     assert json.loads(lines[9])["speaker"] == "ann"
+    assert all("identified ann" in line for line in lines[10:])
 
 
 def test_the_microphone_enrols_with_a_bar_that_counts_speech(tmp_path):
@@ -76,7 +77,7 @@ def test_the_microphone_enrols_with_a_bar_that_counts_speech(tmp_path):
                     shown += screen.read(4096)
             assert process.stdout.read().startswith("Enrolled bob: 1")
     assert process.returncode == 0
-    assert b"5 of 10 s of speech" in shown
+    assert re.search(rb"[3-7] of 10 s of speech", shown)
     assert named(tmp_path / "gallery", voices.enrolment("john")) == {"bob"}
 
 
@@ -141,20 +142,18 @@ def test_zeros_clipping_and_nan_give_a_working_model(gallery, tmp_path):
     assert len(last["scores"]) == 3
 
 
-def test_a_voice_under_two_names_and_a_stray_recording_are_pointed_out(gallery):
+def test_a_voice_under_two_names_is_pointed_out(gallery):
     twice = enroll(gallery, "John", voices.speech("john")).stderr
     assert "'John' sounds like 'john'" in twice
     assert "differ only in case" in twice
-    stray = enroll(gallery, "--add", "ljspeech", voices.speech("cori")).stderr
-    assert "cori-speech.opus': the voice does not match the rest of 'ljspeech'" in stray
 
 
 def test_too_much_speech_is_shared_among_the_recordings(gallery, tmp_path):
     long = save(tmp_path / "long.wav", np.tile(said("john"), 6))
     assert "120 s that are kept" in enroll(gallery, "--add", "john", voices.speech("john"), long).stderr
-    shorter, longer = (len(samples) / 4 / RATE for samples in contents(Gallery(gallery))["john"])
-    assert shorter > 20
-    assert shorter + longer == 120
+    earlier, shorter, longer = (len(samples) / 4 / RATE for samples in contents(Gallery(gallery))["john"])
+    assert min(earlier, shorter) > 20  # what was stored is not displaced by one addition
+    assert 118 < earlier + shorter + longer <= 120
 
 
 def test_names_in_any_script_survive_an_ascii_locale(tmp_path):

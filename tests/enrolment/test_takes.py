@@ -40,21 +40,21 @@ def test_the_fair_share_fills_the_room_and_no_more(lengths, room):
 
 
 def recorded(samples, wanted_seconds):
-    """Record `samples` followed by endless silence. Return the take and each count of speech, two a second."""
+    """Record `samples` followed by endless silence. Return the take and the count of speech after each window."""
     blocks = itertools.chain(np.array_split(samples, len(samples) // 8000), itertools.repeat(np.zeros(8000, "f4")))
     counts = []
-    take = live.record(blocks, wanted_seconds, model().vad, on_ready=list, progress=lambda n, _: counts.append(n))
+    take = live.record(blocks, wanted_seconds, model().vad, progress=lambda n, _: counts.append(n))
     return take, counts
 
 
 def test_recording_counts_speech_and_not_time():
     speech = voices.samples(voices.speech("john"))
     take, counts = recorded(np.concatenate([speech[: 4 * RATE], np.zeros(10 * RATE, "f4"), speech[4 * RATE :]]), 10)
-    assert counts[26] == pytest.approx(counts[10], abs=0.3)
-    assert 10 <= take.seconds < 11.5
+    assert counts[6] == pytest.approx(counts[2], abs=0.3)
+    assert 10 <= take.seconds < 12
 
 
 def test_recording_gives_up_when_nobody_speaks():
     take, counts = recorded(np.zeros(RATE, "f4"), 20)
     assert take.seconds == 0
-    assert len(counts) / 2 == pytest.approx(live.PATIENCE_SECONDS, abs=1)
+    assert 2 * len(counts) == pytest.approx(live.PATIENCE_SECONDS, abs=1)

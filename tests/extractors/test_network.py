@@ -45,7 +45,7 @@ def test_its_normalised_scores_match_plain_numpy_and_tell_the_voices_apart():
 
     for place, voice in enumerate(voices.VOICES):
         heard = speech_of(said(voice, 0, 4)).embedding(extractor)
-        expected = [a @ heard.vector - (commonness(a) + commonness(heard.vector)) / 2 for a, _ in enrolled]
+        expected = [a.vector @ heard.vector - (commonness(a.vector) + commonness(heard.vector)) / 2 for a in enrolled]
         assert_allclose(score(heard), expected, atol=1e-5)
         assert expected[place] > np.delete(expected, place).max() + 0.2
 

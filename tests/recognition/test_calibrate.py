@@ -1,46 +1,85 @@
 import shlex
+import shutil
 
 import numpy as np
 import pytest
-import soundfile
 from support import pages, voices
 from support.command import ggmm
-from support.scenes import RATE, decide, disguised, named, said
+from support.galleries import files
+from support.scenes import RATE, calibrated, decide, disguised, in_room, named, said, saved
+from support.speaking import configure
 
-from ggmm_stream import Gallery, Roster
-from ggmm_stream.recognition.site import save_shift
+from ggmm_stream import Config, Gallery, GgmmError, Roster
 
 
 def record(folder, **people):
     for name, samples in people.items():
-        (folder / name).mkdir(parents=True)
-        soundfile.write(folder / name / "take.wav", samples, RATE)
+        saved(folder / name / "take.wav", samples)
     return folder
 
 
-def threshold(gallery, site="mic"):
-    return decide(Gallery(gallery), said("john", 0, 2), site=site)[0].threshold
+def first(gallery, samples, site="mic", **options):
+    return decide(Gallery(gallery), samples[: 2 * RATE], site=site, **options)[0]
 
 
-def test_enough_strangers_set_the_threshold_of_that_site_alone(gallery, tmp_path):
-    speech = np.r_[said("cori", 0, 30), voices.samples(voices.enrolment("cori"))]
-    record(tmp_path / "strangers", **{f"s{i}": disguised(speech, 0.75 + i / 25) for i in range(12)})
-    record(tmp_path / "members", john=said("john", 0, 30))
-    default = threshold(gallery)
+def threshold(gallery, site="mic", **options):
+    return first(gallery, said("john"), site, **options).threshold
 
-    command, reset = (shlex.split(block)[1:] for block in pages.blocks("docs/calibrate.md", "Run it", "sh"))
-    output = ggmm(*command, "--gallery", gallery, cwd=tmp_path).stdout
-    assert "0 of 3 visits, 0.0% (0.0 to 56.1)" in output
-    shift = float(output.split("is now ")[1].split()[0])
-    assert threshold(gallery) == pytest.approx(default + shift, abs=0.01)
-    assert shift != 0 and threshold(gallery, "gate") == default
-    assert not named(decide(Gallery(gallery), said("cori", 0, 30)))
 
-    ggmm(*command, "--gallery", gallery, cwd=tmp_path)  # it must measure from the default, not from its own result
-    assert threshold(gallery) == pytest.approx(default + shift, abs=0.01)
+@pytest.fixture(scope="module")
+def at_the_door(enrolled_once, tmp_path_factory):
+    """A folder with strangers and a member recorded in one room, and a gallery that was calibrated with them."""
+    folder, speech = (
+        tmp_path_factory.mktemp("door"),
+        np.r_[said("cori", 0, 30), voices.samples(voices.enrolment("cori"))],
+    )
+    record(folder / "strangers", **{f"s{i}": in_room(disguised(speech, 0.75 + i / 25), i) for i in range(12)})
+    record(folder / "members", john=in_room(said("john", 0, 30)))
+    shutil.copytree(enrolled_once, folder / "gallery")
+    output = ggmm(*documented()[0], "--gallery", "gallery", cwd=folder).stdout
+    assert "Models of 12 voices are stored" in output and "0 of 3 visits" in output
+    return folder
 
-    ggmm(*reset, "--gallery", gallery)
-    assert threshold(gallery) == default
+
+@pytest.fixture
+def door_gallery(at_the_door, tmp_path):
+    return shutil.copytree(at_the_door / "gallery", tmp_path / "calibrated")
+
+
+def documented():
+    return [shlex.split(block)[1:] for block in pages.blocks("docs/calibrate.md", "Run it", "sh")]
+
+
+def test_a_lower_threshold_holds_only_for_that_input_and_for_speech_that_sounds_like_it(door_gallery, gallery):
+    default, there = threshold(gallery), in_room(said("john"))
+    assert first(door_gallery, there).threshold < default - 0.1
+    assert first(door_gallery, there, "gate").threshold == default
+    assert threshold(door_gallery) == default  # the strangers were recorded elsewhere than this speech
+    assert not named(decide(Gallery(door_gallery), in_room(said("cori", 0, 30))))
+
+
+def test_calibrating_twice_gives_the_same_and_reset_erases_it(at_the_door, door_gallery, gallery):
+    (command, reset), there = documented(), in_room(said("john"))
+    before = first(door_gallery, there)
+    ggmm(*command, "--gallery", door_gallery, cwd=at_the_door)
+    assert first(door_gallery, there).threshold == pytest.approx(before.threshold, abs=0.01)
+    ggmm(*reset, "--gallery", door_gallery)
+    assert files(door_gallery).keys() == files(gallery).keys()
+
+
+def test_it_survives_joining_and_leaving_but_lowers_nothing_that_was_not_measured(door_gallery, gallery):
+    def lowering(voice, **options):
+        there = in_room(said(voice))
+        return first(door_gallery, there, "gate", **options).threshold - first(door_gallery, there, **options).threshold
+
+    before = lowering("john")
+    Gallery(door_gallery).remove("ljspeech")
+    Gallery(door_gallery).store("newcomer", [voices.samples(voices.enrolment("ljspeech"))])
+    assert lowering("john") == pytest.approx(before, abs=0.01)
+    assert before > 0 == lowering("john", config=Config(false_accept_rate=0.001))
+    assert Roster(Gallery(door_gallery)).site("mic").measured == {"john"}
+    Gallery(door_gallery).store("john", [in_room(said("john", 10, 10))], "add")
+    assert lowering("john") == 0
 
 
 def test_too_few_recordings_change_nothing(gallery, tmp_path):
@@ -63,28 +102,53 @@ def test_a_member_is_refused_as_a_stranger(gallery, tmp_path):
     assert (result.returncode, "'john' is enrolled" in result.stderr) == (1, True)
 
 
-@pytest.mark.parametrize("shift, kept", [(-1.0, 0), (1.0, 1)])
-def test_a_changed_gallery_keeps_only_a_stricter_calibration(gallery, shift, kept):
-    roster = Roster(Gallery(gallery))
-    save_shift(roster.gallery, "mic", shift, roster.fingerprint)
-    roster.refresh()
-    assert (roster.site("mic").shift, roster.notice("mic")) == (shift, "")
-    roster.gallery.remove("john")
-    roster.refresh()
-    assert roster.site("mic").shift == kept
-    assert "changed since 'mic' was calibrated" in roster.notice("mic")
+def test_a_threshold_that_shuts_the_members_out_is_stored_only_by_force(gallery, tmp_path):
+    strangers, members = record(tmp_path / "s", twin=said("john", 0, 30)), record(tmp_path / "m", john=said("john"))
+    command, before = ["calibrate", strangers, "--members", members, "--gallery", gallery], files(gallery)
+    refused = ggmm(*command, check=False)
+    assert (refused.returncode, "shut most members out" in refused.stderr) == (1, True)
+    assert "would be +" in ggmm(*command, "--force", "--dry-run").stdout
+    assert files(gallery) == before
+    assert "is now +" in ggmm(*command, "--force").stdout
 
 
-@pytest.mark.parametrize("shift, kept", [(-1.5, 0), (1.5, 1.5)])
-def test_of_an_earlier_releases_calibration_a_raised_threshold_stays_and_a_lowered_one_lapses(gallery, shift, kept):
-    default = threshold(gallery)
-    Gallery(gallery).write_calibration("mic", f'{{"shift": {shift}, "fingerprint": "{"5e" * 32}"}}'.encode())
-    assert threshold(gallery) == pytest.approx(default + kept, abs=0.002)
+def test_the_site_is_the_only_input_and_must_be_named_among_several(gallery, tmp_path):
+    default, strangers = threshold(gallery), record(tmp_path / "few", twin=said("john"))
+    configure('inputs = ["door=mic", "gate=mic:USB"]')
+    refused = ggmm("calibrate", strangers, "--gallery", gallery, check=False)
+    assert (refused.returncode, "door, gate" in refused.stderr) == (2, True)
+    configure('inputs = ["door=mic"]')
+    ggmm("calibrate", strangers, "--gallery", gallery)
+    assert threshold(gallery, "door") > default == threshold(gallery, "mic")
+    assert "identified" not in ggmm("identify", "--gallery", gallery, strangers / "twin/take.wav").stdout
+
+
+def test_a_raised_threshold_outlasts_a_change_of_speakers_or_of_the_rate(gallery):
+    calibrated(Roster(Gallery(gallery)), "mic", 1.0)
+    Gallery(gallery).remove("ljspeech")
+    for config in (Config(), Config(false_accept_rate=0.05)):
+        raised = threshold(gallery, config=config) - threshold(gallery, "gate", config=config)
+        assert raised == pytest.approx(1, abs=0.002)
+    assert "false_accept_rate changed" in Roster(Gallery(gallery), config).site("mic").notice
+
+
+def test_a_read_error_keeps_the_last_good_calibration_and_is_tried_again(gallery, monkeypatch):
+    def fail(*_):
+        raise GgmmError("Input/output error")
+
+    roster = calibrated(Roster(Gallery(gallery)), "mic", 3.0)
+    assert roster.site("mic").shift == 3
+    calibrated(roster, "mic", 2.0)
+    with monkeypatch.context() as patch:
+        patch.setattr(Gallery, "read_calibration", fail)
+        assert (roster.site("mic").shift, roster.site("mic").notice) == (3, "Input/output error")
+    assert (roster.site("mic").shift, roster.site("mic").notice) == (2, "")
 
 
 @pytest.mark.parametrize("data", [b"", b"\xff", b"[]", b'{"shift": NaN, "fingerprint": ""}'])
-def test_a_damaged_calibration_is_reported_and_the_default_applies(gallery, data):
+def test_a_damaged_calibration_names_nobody_until_it_is_reset(gallery, data):
     Gallery(gallery).write_calibration("mic", data)
-    roster = Roster(Gallery(gallery))
-    assert roster.site("mic").shift == 0
-    assert "damaged" in roster.notice("mic")
+    assert "damaged" in Roster(Gallery(gallery)).site("mic").fault
+    assert not named(decide(Gallery(gallery), said("john")))
+    ggmm("calibrate", "--reset", "--gallery", gallery)
+    assert named(decide(Gallery(gallery), said("john"))) == {"john"}

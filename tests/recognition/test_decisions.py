@@ -1,5 +1,4 @@
 import sys
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,7 +12,7 @@ from support.galleries import keep
 from support.scenes import RATE, by_phone, decide, disguised, hiss, named, quiet, said
 
 from ggmm_stream import Config, Gallery, GgmmError, Identifier, Roster
-from ggmm_stream.recognition.site import save_shift
+from ggmm_stream.messages import to_map
 
 SECONDS = np.arange(10 * RATE) / RATE
 
@@ -162,17 +161,6 @@ def test_ten_minutes_of_a_stranger_get_no_name_and_do_not_lock_members_out(roste
     assert named(decisions[300:]) == set(voices.MEMBERS)
 
 
-def test_near_misses_raise_the_threshold_for_that_name_and_fade(gallery):
-    roster = Roster(Gallery(gallery))
-    save_shift(roster.gallery, "mic", 20.0, roster.fingerprint)  # so that john only ever comes close
-    roster.refresh()
-    identifier = Identifier(roster)
-    tries = [d.threshold for d in identifier.push(np.tile(said("john", 0, 20), 5))]
-    assert tries[0] == tries[4] < tries[10] < tries[-1]
-    assert identifier.push(np.r_[quiet(2), said("ljspeech", 0, 2)])[-1].threshold == tries[0]
-    assert identifier.push(np.r_[quiet(1800), said("john", 0, 2)])[-1].threshold == tries[0]
-
-
 def test_gain_changes_no_score(roster):
     loud, soft = (decide(roster, gain * (said("john") + hiss(10, 0.001))) for gain in (1, 0.01))
     assert [d.score for d in soft] == pytest.approx([d.score for d in loud], abs=0.05)
@@ -213,17 +201,18 @@ def test_a_config_that_asks_a_shared_roster_for_another_method_gets_it(gallery):
 
     roster, paper = Roster(Gallery(gallery)), Config(method="paper")
     assert scores(roster, config=paper) == scores(Roster(Gallery(gallery), paper)) != scores(roster)
+    assert scores(Roster(Gallery(gallery), paper), config=Config(method="adapted")) == scores(roster)
 
 
 @given(st.lists(st.integers(0, 7 * RATE), max_size=10).map(sorted))
 @settings(max_examples=15)
 def test_decisions_do_not_depend_on_chunking(roster, cuts):
     def plain(decisions):
-        return [replace(decision, run_id="", time=0) for decision in decisions]
+        return [to_map(each) | {"run_id": "", "time": 0, "utterance": ""} for each in decisions]
 
-    samples, identifier = (said("john", 0, 7) * 30_000).astype(np.int16), Identifier(roster)
+    samples, identifier = (said("john", 0, 7) * 30_000).astype(np.int16), Identifier(roster, utterances=True)
     pieces = [decision for chunk in np.split(samples, cuts) for decision in identifier.push(chunk)]
-    assert plain(pieces + identifier.finish()) == plain(decide(roster, samples))
+    assert plain(pieces + identifier.finish()) == plain(decide(roster, samples, utterances=True))
 
 
 def test_no_evidence_spans_a_gap(roster):
@@ -258,7 +247,5 @@ def test_samples_of_the_wrong_kind_are_refused(roster, samples):
 
 def test_the_documented_program_works(gallery):
     (said("john") * 30_000).astype(np.int16).tofile(gallery.parent / "visit.raw")
-    output = run(
-        sys.executable, "-c", pages.block_with("docs/recognition.md", "Identifier("), cwd=gallery.parent
-    ).stdout
+    output = run(sys.executable, "-c", pages.block_with("docs/python.md", "Identifier("), cwd=gallery.parent).stdout
     assert output.splitlines()[-1] == "10.0 identified john"

@@ -4,11 +4,10 @@ import sys
 import pytest
 from support import pages, programs, voices
 from support.command import ggmm, run
-from support.scenes import by_phone, decide, hiss, named, quiet, said
+from support.scenes import by_phone, calibrated, decide, hiss, named, quiet, said
 
 from ggmm_stream import Config, Gallery, Roster
 from ggmm_stream.extractors.second_opinion import Embedder
-from ggmm_stream.recognition.site import save_shift
 from ggmm_stream.scoring.model_files import SHIPPED, ModelFiles
 
 
@@ -56,12 +55,11 @@ def test_another_model_names_nobody_until_it_is_calibrated(gallery, tmp_path):
     stored["wide"]["signature"] = stored["wide"]["signature"][::-1].copy()  # calibrated for some other model
     ModelFiles(folder).write("second-opinion", stored)
     roster = Roster(Gallery(gallery), Config(model=folder, embedding_model=programs.embedder()))
-    assert "calibrate" in roster.notice("mic")
-    assert {decision.reason for decision in decide(roster, said("john"))} == {"this embedding model is not calibrated"}
+    assert "calibrate" in roster.site("mic").fault
+    assert {decision.reason for decision in decide(roster, said("john"))} == {"this input is not calibrated"}
 
-    save_shift(roster.gallery, "mic", 0.0, roster.fingerprint)
-    roster.refresh()
-    assert not roster.notice("mic")
+    calibrated(roster, "mic", 0.0)
+    assert not roster.site("mic").fault
     assert named(decide(roster, said("john"))) == {"john"}
     assert not named(decide(roster, said("john"), site="gate"))
 

@@ -62,7 +62,7 @@ def test_a_damaged_or_foreign_file_is_named(files, data, cause):
 def test_caches_are_rebuilt_for_another_model_and_nobody_enrols_again(gallery, files):
     Roster(Gallery(gallery))
     calibration = files.read("adapted")
-    calibration["wide"]["norm"]["support"] += 0.01
+    calibration["wide"]["calibration"]["change"] += 0.01
     files.write("adapted", calibration)
     built = []
     roster = Roster(Gallery(gallery), Config(model=files.folder), lambda done, total: built.append(done))

@@ -11,13 +11,13 @@ import pytest
 import soxr
 from support import programs, voices
 from support.daemon import PATIENCE_S, Reader
+from support.scenes import calibrated
 
 from ggmm_stream import Config, Gallery, Identifier, Roster
 from ggmm_stream.audio import RATE
-from ggmm_stream.audio.stream import Stream
+from ggmm_stream.audio.stream import Chunk, Stream
 from ggmm_stream.errors import GgmmError
 from ggmm_stream.extractors.second_opinion import Embedder
-from ggmm_stream.recognition.site import save_shift
 from ggmm_stream.service import daemon as daemon_module
 from ggmm_stream.service import worker
 from ggmm_stream.service.health import Vitals
@@ -77,6 +77,20 @@ def test_passing_streams_keep_their_own_evidence_and_leave_nothing_behind(galler
         assert kept() <= before
 
 
+def test_redialling_does_not_reset_the_count_of_tries(gallery):
+    roster = Roster(Gallery(gallery))
+    (first,) = Identifier(roster).push(speech("john", 2))
+    calibrated(roster, "phone", first.score - first.threshold + 0.1)  # so that john only ever comes close
+    with running(gallery, "phone") as (reader, phone):
+        thresholds = []
+        for number in range(12):
+            call = phone.open(f"phone/{number}")
+            call.write(speech("john", 2))
+            call.close()
+            thresholds.append(reader.wait_for("decision", source=call.name)["threshold"])
+    assert thresholds[0] == thresholds[3] < thresholds[7] < thresholds[-1]
+
+
 def test_scoring_that_fails_or_hangs_names_nobody_and_delays_no_other_input(gallery, monkeypatch):
     notices, release, push = [], threading.Event(), Identifier.push
     monkeypatch.setattr(daemon_module, "notify", lambda *words: notices.append(words[0]))
@@ -116,7 +130,7 @@ def test_an_input_that_drops_audio_is_not_ok_until_it_has_caught_up(gallery):
 def test_under_load_the_second_opinion_is_shed_and_no_threshold_is_loosened(gallery, monkeypatch):
     settings = {"embedding_model": programs.embedder()}
     roster = Roster(Gallery(gallery), Config(**settings))
-    save_shift(roster.gallery, "phone", -2.0, roster.fingerprint)
+    calibrated(roster, "phone", -2.0)
     (usual,) = Identifier(Gallery(gallery), site="elsewhere").push(speech("john", 2))
     monkeypatch.setattr(worker, "HURRY_AFTER_S", -1)
     monkeypatch.setattr(Embedder, "__call__", None)
@@ -150,7 +164,7 @@ def test_a_stuck_converter_is_silent_and_a_quiet_one_is_not(samples, state):
     vitals = Vitals(input_state, lambda: None)
     input_state.stream()
     input_state.up()
-    vitals.hear(samples)
+    vitals.hear(input_state.own_stream, Chunk(samples, None, muted=False, stalled=False, last=False))
     assert vitals.state()[0] == state
 
 

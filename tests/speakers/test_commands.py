@@ -35,7 +35,12 @@ def test_the_gallery_page(tmp_path):
     commands, shown = pages.blocks(PAGE, "Listing, renaming and removing")
     printed = shell(commands, tmp_path, **env).stdout
     assert printed.startswith("  19.5 s  john\n  19.5 s  ljspeech\n")
-    assert printed.endswith(shown)
+    assert printed.endswith(shown.replace("8c1f5e0a72d4b936", gallery.speaker("John Ó Briain").id))
+
+    keep(gallery, "John Ó Briain", [sound(9)], "add")
+    shown = shell(*pages.blocks(PAGE, "A person's recordings", "sh"), tmp_path, **env).stdout.splitlines()
+    assert [line.split()[:4] for line in shown[1:3]] == [["1", "19.5", "s", "enrolled"], ["2", "0.1", "s", "enrolled"]]
+    assert gallery.speaker("John Ó Briain").seconds == 19.5
 
     printed = shell(*pages.blocks(PAGE, "Copying speakers to another machine"), tmp_path, **env).stdout
     assert printed.splitlines()[1:] == ["Added John Ó Briain", "1 unchanged"]

@@ -1,19 +1,18 @@
 """Crashes, full disks, rival writers and other users."""
 
 import itertools
-import multiprocessing
 import os
 import shlex
 import shutil
 import signal
 import stat
-import sys
 import tempfile
 from pathlib import Path
 
 import pytest
 from support import programs
 from support.command import COMMAND, run
+from support.crashing import die_at_system_call, exit_code, started
 from support.galleries import contents, keep, sound
 
 from ggmm_stream.errors import GgmmError
@@ -30,28 +29,6 @@ CHANGES = {
     "rename": lambda gallery: gallery.rename("ann", "bob"),
     "remove": lambda gallery: gallery.remove("ann"),
 }
-
-
-def started(work, *args):
-    process = multiprocessing.get_context("fork").Process(target=work, args=args)
-    process.start()
-    return process
-
-
-def exit_code(process):
-    process.join()
-    return process.exitcode
-
-
-def die_at_system_call(number, change, gallery):
-    calls = itertools.count()
-
-    def watch(frame, event, function):
-        if event == "c_call" and function.__module__ in ("posix", "fcntl") and next(calls) == number:
-            os.kill(os.getpid(), signal.SIGKILL)
-
-    sys.setprofile(watch)
-    change(gallery)
 
 
 @pytest.mark.parametrize(("change", "existing"), [*((change, True) for change in CHANGES), ("new", False)])

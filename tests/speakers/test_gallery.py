@@ -11,6 +11,7 @@ from ggmm_stream.errors import GgmmError
 from ggmm_stream.speakers import gallery as gallery_module
 from ggmm_stream.speakers.gallery import Gallery
 from ggmm_stream.speakers.names import clean_name, folder_of, name_of
+from ggmm_stream.speakers.record import Origin, Recording
 
 
 @pytest.fixture
@@ -44,6 +45,33 @@ def test_new_speech_displaces_the_oldest(store):
     keep(store, "ann", [oldest, older])
     assert keep(store, "ann", [new], "add").seconds == 120
     assert contents(store) == {"ann": [older[10 * 16000 :].tobytes(), new.tobytes()]}
+
+
+def test_confirmed_speech_has_an_allowance_of_its_own(store):
+    keep(store, "ann", [enrolled := sound(0, 120)])
+    origin = Origin.now("door", confirmed=True)
+    record = store.record("ann").followed_by([Recording(sound(seed, 25), origin) for seed in (1, 2, 3)])
+    assert [each.tobytes() for each in record.enrolled()] == [enrolled.tobytes()]
+    assert [len(each) / 16000 for each in record.confirmed()] == [10, 25, 25]
+
+
+def test_an_id_stays_with_the_person_and_not_with_the_name(store):
+    first = keep(store, "ann", [sound(1)]).id
+    assert keep(store, "ann", [sound(2)], "add").id == keep(store, "ann", [sound(3)], "replace").id == first
+    store.rename("ann", "anne")
+    assert store.speaker("anne").id == first
+    store.remove("anne")
+    assert keep(store, "anne", [sound(3)]).id != first
+
+
+def test_a_recording_can_be_forgotten_but_not_the_whole_enrolment(store):
+    keep(store, "ann", [sound(1, 6), sound(2, 3), sound(3, 3)])
+    with pytest.raises(GgmmError, match="no recording 4"):
+        store.forget("ann", {2, 4})
+    with pytest.raises(GgmmError, match="too little"):
+        store.forget("ann", {1, 2})
+    store.forget("ann", {2})
+    assert contents(store) == {"ann": [sound(1, 6).tobytes(), sound(3, 3).tobytes()]}
 
 
 def test_the_stamp_tells_of_every_change_and_of_nothing_else(store):
@@ -111,7 +139,7 @@ def test_a_damaged_speaker_is_named_and_skipped_and_can_be_replaced(store, damag
 
 
 @pytest.mark.parametrize(
-    ("marker", "cause"), [('{"format": 2}', "newer than 1; upgrade"), ("{", "is damaged"), (None, "holds other files")]
+    ("marker", "cause"), [('{"format": 3}', "newer than 2; upgrade"), ("{", "is damaged"), (None, "holds other files")]
 )
 def test_a_newer_or_foreign_folder_is_refused_untouched(store, marker, cause):
     ann = keep(store, "ann", [sound(1)])

@@ -25,7 +25,7 @@ def free_endpoint():
 
 
 class Reader:
-    """A plain subscriber. Each message is its map, plus "kind": "decision" or "health"."""
+    """A plain subscriber. Each message is its map, plus "kind": "decision", "utterance" or "health"."""
 
     def __init__(self, endpoint, **options):
         self.messages = []

@@ -25,7 +25,7 @@ MICROPHONE = f"""
 printf 'pcm.!default {{ type pulse; server "{PULSE}" }}\\n' > /etc/asound.conf
 systemd-run --unit microphone -p User=nobody -p RuntimeDirectory=microphone -E HOME=/run/microphone \\
     pulseaudio -n --exit-idle-time=-1 --use-pid-file=no --disable-shm=yes --realtime=no --high-priority=no \\
-    -L 'module-null-sink sink_name=vmic rate=16000 channels=1 format=s16le norewinds=1' \\
+    -L 'module-null-sink sink_name=vmic rate=48000 channels=1 format=s16le norewinds=1' \\
     -L 'module-native-protocol-unix socket={PULSE.removeprefix("unix:")} auth-anonymous=1'
 """
 

@@ -1,11 +1,13 @@
 """Sounds for tests of the decision, made from the synthetic voices."""
 
 import numpy as np
+import soundfile
 import soxr
 from scipy import signal
 from support import voices
 
 from ggmm_stream import Config, Identifier
+from ggmm_stream.recognition.site import SiteCalibration
 from ggmm_stream.scoring.model import load_model
 from ggmm_stream.scoring.speech import Speech
 
@@ -49,6 +51,28 @@ def speech_of(samples):
 def decide(gallery, *pieces, rate=RATE, **options):
     identifier = Identifier(gallery, rate, **options)
     return identifier.push(np.concatenate(pieces)) + identifier.finish()
+
+
+def calibrated(roster, site, shift):
+    """Store a calibration with no voices, as if it had just been measured."""
+    revisions = frozenset(roster.snapshot.revisions.values())
+    SiteCalibration(shift, roster.model.tag, roster.config.false_accept_rate, revisions).save(roster.gallery, site)
+    roster.refresh()
+    return roster
+
+
+def in_room(samples, seed=0):
+    """Across one room with a steady fan. Each seed is another moment there."""
+    room = np.r_[1, 0.03 * hiss(0.3, 1) * np.exp(-np.arange(4800) / 900)]
+    heard = signal.lfilter([1], [1, -0.5], signal.fftconvolve(samples, room)[: len(samples)])
+    fan = signal.lfilter([1], [1, -0.9], np.random.default_rng(seed).normal(size=len(heard)))
+    return (0.05 * (heard / heard.std() + 0.08 * fan / fan.std())).astype(np.float32)
+
+
+def saved(path, samples):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    soundfile.write(path, samples, RATE)
+    return path
 
 
 def named(decisions):

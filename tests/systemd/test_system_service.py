@@ -1,5 +1,6 @@
 """Follows the install page on one machine, from installing to removing. The tests run in the order of the page."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -88,8 +89,9 @@ def test_an_administrators_enrolment_reaches_the_service(machine):
 
 def test_enrolling_through_the_doors_microphone(machine):
     with machine.speaking("john"):
-        machine.sh(*page("Enrol through the door's microphone"))
+        machine.sh(*(commands := page("Enrol through the door's microphone")))
         machine.hear("ben")
+    assert (blocks("docs/enrolment.md", "Through the running daemon"), machine.unit()["NRestarts"]) == (commands, "0")
 
 
 def test_the_group_opens_the_socket_but_not_the_gallery(machine):
@@ -113,6 +115,30 @@ def test_the_group_opens_the_socket_but_not_the_gallery(machine):
         result = machine.sh(script, "door", check=False)
         assert result.returncode and "permission denied" in result.stderr.lower(), script
         assert "Traceback" not in result.stderr
+
+
+def test_an_operator_may_check_names_and_only_the_owner_may_do_more(machine):
+    def refusal(command, user):
+        result = machine.sh(f"ggmm-stream {command} --source mic", user, check=False)
+        assert result.returncode == 1 and "Traceback" not in result.stderr
+        return result.stderr
+
+    machine.add_user("reader")
+    machine.sh("usermod --append --groups ggmm-stream reader")
+    machine.sh(*page("Let a program check names"))
+    with machine.speaking("ljspeech"):
+        machine.hear("ann", "reader")
+        answer = json.loads(machine.sh("ggmm-stream verify ann --source mic --timeout 60 --json", "door").stdout)
+        machine.sh(f"ggmm-stream confirm ann --source mic --utterance {answer['utterance']}", "door")
+        machine.sh("ggmm-stream pause --source mic 0.1", "door")
+        for command in ("verify ann", "confirm ann", "pause 1"):
+            assert "no operator" in refusal(command, "reader")
+            assert "Permission denied" in refusal(command, "outsider")
+        for command in ("enroll eve", "record a.wav", "why ann"):
+            assert all("only the daemon's own user" in refusal(command, user) for user in ("door", "reader"))
+        assert "As a claim to be ann" in machine.sh("ggmm-stream why ann").stdout
+    assert "confirmed" in machine.sh("ggmm-stream speakers show ann").stdout
+    assert not machine.sh(f"find {GALLERY} ! -user ggmm-stream -o -perm /077").stdout
 
 
 def test_a_subscriber_on_the_local_network(machine):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import soundfile
 from numpy.testing import assert_allclose
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, QuantileRegressor
 from support import pages, programs, voices
 from support.command import ggmm
 from support.scenes import RATE, decide, disguised, hiss, said
@@ -13,7 +13,7 @@ from support.scenes import RATE, decide, disguised, hiss, said
 from ggmm_stream import Config, Gallery, GgmmError, Roster
 from ggmm_stream.extractors.network import Network
 from ggmm_stream.scoring.model_files import ModelFiles
-from ggmm_stream.training.normalisation import tail_quantiles
+from ggmm_stream.training.normalisation import fit_bar, tail_quantiles
 from ggmm_stream.training.vad import fit_classifier
 
 
@@ -95,6 +95,15 @@ def test_a_classifier_without_hidden_units_is_scikit_learns_logistic_regression(
     classifier = fit_classifier(inputs, labels, n_hidden=0, decay=0, rng=rng)
     expected = LogisticRegression(C=1e9, tol=1e-8).fit(inputs, labels).decision_function(inputs)
     assert_allclose(classifier(inputs)[:, 0], expected, atol=0.05)
+
+
+def test_the_bar_with_equal_costs_is_scikit_learns_quantile_regression():
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(3, 2, (3000, 2))
+    targets = inputs @ [0.02, -0.01] + rng.exponential(0.2 + 0.01 * inputs[:, 0])
+    expected = QuantileRegressor(quantile=0.9, alpha=0).fit(inputs, targets)
+    weights = fit_bar(np.c_[inputs, np.ones(3000)], targets, np.full(3000, 10))
+    assert_allclose(weights, [*expected.coef_, expected.intercept_], atol=0.015)
 
 
 def test_tail_quantiles_of_an_exponential_are_recovered():

@@ -16,6 +16,7 @@ from ggmm_stream.features.mfcc import TELEPHONE, WIDE
 from ggmm_stream.training import acoustics
 from ggmm_stream.training.acoustics import at_speed
 from ggmm_stream.training.augmentation import Augmenter
+from ggmm_stream.training.broken_devices import broken_device
 from ggmm_stream.training.devices import random_device
 from ggmm_stream.training.distillation.targets import BLOCK, BLOCK_SAMPLES, SPEEDS, Targets
 
@@ -28,7 +29,7 @@ NOISE_S = 4
 FRESH_NOISES = 0.005  # for each example
 LOCAL_WEIGHT = 0.8  # of the speech around a crop in its target, against all of that person's speech
 
-DISTANT, NARROWBAND, NOISY = 0.55, 0.22, 0.75  # shares of the sites
+DISTANT, NARROWBAND, NOISY, BROKEN = 0.68, 0.2, 0.75, 0.07  # shares of the sites
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +95,8 @@ class Examples:
         samples = np.concatenate(excerpts)
         if rng.random() < DISTANT:
             samples = acoustics.convolve(samples, self._augmenter.response(distant=True))
-        device = random_device(rng, narrowband=rng.random() < NARROWBAND)
+        is_broken = rng.random() < BROKEN
+        device = broken_device(rng) if is_broken else random_device(rng, narrowband=rng.random() < NARROWBAND)
         energies = _energies(device(samples))
         ends = np.cumsum([len(excerpt) // HOP for excerpt in excerpts])
         return Rendering(people, first_blocks, np.split(energies, ends[:-1]), device.is_narrowband)
