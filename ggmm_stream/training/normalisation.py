@@ -26,6 +26,7 @@ FITTED_LOOKS = 20_000  # of those visits, to which the weights are fitted
 LOOK_RATE = 0.005  # about the share of single looks that pass at the default rate
 ROUNDS, STEP = 6, 1.5
 MARGIN = 0.7  # thresholds are set for this share of the rate that they promise
+ONE_CROWD = 2  # times the rate, which the visitors of any one collection may reach
 AMPLE_SCENES = 190  # fewer say less about other sites, so they get a wider margin
 HOPELESS = 0.03  # the share of scenes left out: the very harshest would set the threshold for all
 SMOOTHING = 0.05  # deviations over which a hinge is rounded
@@ -68,13 +69,13 @@ def fit_calibration(scenes: Sequence[Scene], broken: Sequence[Scene], rng: np.ra
     scenes = sorted(scenes, key=_harshness)[: len(scenes) - int(HOPELESS * len(scenes))]
     doubt = min(len(scenes) / AMPLE_SCENES, 1) ** 0.5
     suspicion, visits, claims = _fit_suspicion(scenes, broken, rng), [], []
-    for mix in dict.fromkeys(_mixes()):
-        share = doubt * (1 if mix.is_mixed else MARGIN)
-        if drawn := draw_visits(scenes, mix, suspicion, rng, claimed=False):
-            visits.append(Visits(len(mix.members), share, *(each[:, VISIT_LOOKS] for each in drawn)))
-        if drawn := draw_visits(scenes, mix, suspicion, rng, claimed=True):
+    for mix, own, share in _cases(scenes):
+        if drawn := draw_visits(own, mix, suspicion, rng, claimed=False):
+            visits.append(Visits(len(mix.members), doubt * share, *(each[:, VISIT_LOOKS] for each in drawn)))
+        if drawn := draw_visits(own, mix, suspicion, rng, claimed=True):
             for looks in (WINDOW_LOOKS, LONGER_LOOKS):  # a claim has one look, and short or long it keeps to the rate
-                claims.append(Visits(1, share, *(each[:, looks].reshape(-1, 1, *each.shape[2:]) for each in drawn)))
+                single = (each[:, looks].reshape(-1, 1, *each.shape[2:]) for each in drawn)
+                claims.append(Visits(1, doubt * share, *single))
     return Calibration(_fit_norm(visits), _fit_norm(claims), suspicion, *_fit_change(scenes))
 
 
@@ -95,6 +96,16 @@ def _fit_suspicion(sound: Sequence[Scene], broken: Sequence[Scene], rng: np.rand
         return np.logaddexp(0, taken).mean() + cost * np.logaddexp(0, left).sum(), slopes
 
     return np.asarray(minimize(loss, np.zeros(usual_signs.shape[1]), jac=True).x * unit, np.float32)
+
+
+def _cases(scenes: Sequence[Scene]) -> Iterator[tuple[Mix, Sequence[Scene], float]]:
+    """Yield each kind of gallery, the scenes in which it is tried, and the share of the rate that it may use."""
+    for mix in dict.fromkeys(_mixes()):
+        yield mix, scenes, 1 if mix.is_mixed else MARGIN
+    # An average over all people says little of a crowd who share an accent, an age or their words.
+    for collection in sorted({scene.collection for scene in scenes}):
+        for size in GALLERY_SIZES:
+            yield Mix((Kind.HERE,) * size), [s for s in scenes if s.collection == collection], ONE_CROWD * MARGIN
 
 
 def _mixes() -> Iterator[Mix]:

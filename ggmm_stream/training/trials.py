@@ -54,6 +54,7 @@ class Kind(IntEnum):
 class Scene:
     """The visitors are the first of the enrolled: those of the kind HERE."""
 
+    collection: str  # of the visitors
     kinds: np.ndarray  # (enrolled,)
     trials: np.ndarray  # (visitors, LOOKS, enrolled, columns)
     strangers: np.ndarray  # (visitors, enrolled): False where the two are one person
@@ -113,6 +114,7 @@ class TrialSimulator:
         scorer, people = FusedScorer(self._fusion, speakers), np.array([self._people[voice] for voice in voices])
         looks = [[Speech(parts[look]) for look in LOOKS] for parts in visits]
         return Scene(
+            collection=group[0].collection,
             kinds=np.array(kinds),
             trials=np.array([[scorer.trial(look) for look in own] for own in looks]),
             strangers=people[: len(visits), None] != people,
