@@ -1,6 +1,5 @@
 """Settings, their defaults and the TOML file that changes them."""
 
-import ipaddress
 import os
 import re
 import tomllib
@@ -28,15 +27,6 @@ def default_endpoint() -> str:
     runtime = Path(os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}")
     folder = runtime / APP if os.access(runtime, os.W_OK) else platformdirs.user_state_path(APP)
     return f"ipc://{folder}/pub.sock"
-
-
-def is_loopback(endpoint: str) -> bool:
-    """Takes HOST:PORT, with or without tcp://."""
-    host = endpoint.removeprefix("tcp://").rpartition(":")[0].strip("[]")
-    try:
-        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,7 @@ def test_the_demo_names_both_members_and_not_the_stranger_and_touches_nothing_of
     result = ggmm("demo", env=os.environ | folders | {"LC_ALL": "C"})
     check_demo(result.stdout)
     assert "synthetic" in result.stderr
-    assert len((result.stderr + result.stdout).splitlines()) <= 16
+    assert len((result.stderr + result.stdout).splitlines()) <= 20
     assert sorted(home.rglob("*")) == [config.parent, config]
 
 

@@ -10,14 +10,16 @@ import time
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import urlsplit
 
 from ggmm_stream.client import Notice, Subscriber
+from ggmm_stream.client.control import Control
 from ggmm_stream.config import Config, load_config
 from ggmm_stream.errors import GgmmError, describe
-from ggmm_stream.messages import Decision, Health
+from ggmm_stream.messages import Decision, Health, Utterance
 from ggmm_stream.sources import framing
 from ggmm_stream.sources.spec import parse_input, parse_inputs
 
@@ -32,6 +34,14 @@ TELLING = ("no_speech", "too_short", "unknown", "identified")  # least first
 Subscribe = Callable[[Config, str | None], Subscriber]  # given the source to keep to
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Question:
+    timeout: float
+    daemon: str | None  # its input, if not the configured one
+    claim: str | None  # the name to check; with none, anyone may be named
+    endpoint: str | None  # on which the daemon publishes, if not the configured one
 
 
 class NoAnswer(GgmmError):
@@ -66,16 +76,14 @@ class Channel:
         return self._replies.readline().decode(errors="replace").strip()
 
 
-def identify_caller(
-    channel: Channel, settings: Path | None, timeout: float, daemon: str | None, subscribe: Subscribe
-) -> None:
+def identify_caller(channel: Channel, settings: Path | None, question: Question, subscribe: Subscribe) -> None:
     """Set the SPEAKER variables. Whatever goes wrong, no earlier name is left standing, and Asterisk is told why."""
     hung_up = threading.Event()
     signal.signal(signal.SIGHUP, lambda *_: hung_up.set())
     _report(channel, "unavailable")
     channel.set("SPEAKER_ERROR", "")
     try:
-        _listen(channel, load_config(settings), timeout, daemon, subscribe, hung_up)
+        _listen(channel, load_config(settings), question, subscribe, hung_up)
     except Exception as error:
         channel.explain(_with_remedy(describe(error)))
         if not isinstance(error, NoAnswer):
@@ -84,23 +92,30 @@ def identify_caller(
 
 
 def _listen(
-    channel: Channel, config: Config, timeout: float, daemon: str | None, subscribe: Subscribe, hung_up: threading.Event
+    channel: Channel, config: Config, question: Question, subscribe: Subscribe, hung_up: threading.Event
 ) -> None:
     if not channel.has_audio:
         raise GgmmError("Asterisk sends no audio to this program; start it with EAGI(), not AGI()")
     audio_format = channel.get("EAGI_AUDIO_FORMAT") or "slin"
     if audio_format not in FORMATS:
         raise GgmmError(f"EAGI_AUDIO_FORMAT is {audio_format!r}; leave it unset, or set it to slin16")
-    source, address = _find_input(config, daemon)
+    source, address = _find_input(config, question.daemon)
     try:
         with subscribe(config, source) as subscriber, socket.create_connection(address, SOCKET_TIMEOUT_S) as connection:
-            decision = _forward(connection, subscriber, FORMATS[audio_format], timeout, hung_up)
+            decision = _forward(connection, subscriber, FORMATS[audio_format], question, hung_up)
     except OSError as error:
         raise NoAnswer(f"no answer from the daemon at {address[0]}:{address[1]}: {error}") from error
+    if question.claim and isinstance(decision, Utterance) and not hung_up.is_set():
+        try:
+            decision = Control(question.endpoint, config=config).verify(
+                question.claim, source=decision.source, timeout=0
+            )
+        except GgmmError as error:
+            raise NoAnswer(str(error)) from error
     if hung_up.is_set():
         _report(channel, "hangup")
     elif decision:
-        _report(channel, decision.status, decision.speaker, decision.score)
+        _report(channel, decision.status, decision)
     else:
         _report(channel, "no_speech")
 
@@ -115,9 +130,12 @@ def _with_remedy(failure: str) -> str:
     return failure
 
 
-def _report(channel: Channel, status: str, speaker: str | None = None, score: float | None = None) -> None:
-    channel.set("SPEAKER", speaker or "")
-    channel.set("SPEAKER_SCORE", "" if score is None else f"{score:.2f}")
+def _report(channel: Channel, status: str, answer: Decision | None = None) -> None:
+    is_utterance = isinstance(answer, Utterance) and answer.status != "no_speech"
+    channel.set("SPEAKER", (answer and answer.speaker) or "")
+    channel.set("SPEAKER_SCORE", f"{answer.score:.2f}" if answer and answer.score is not None else "")
+    channel.set("SPEAKER_SOURCE", answer.source if answer and is_utterance else "")
+    channel.set("SPEAKER_UTTERANCE", getattr(answer, "utterance", "") if is_utterance else "")
     channel.set("SPEAKER_STATUS", status)
 
 
@@ -132,16 +150,16 @@ def _find_input(config: Config, daemon: str | None) -> tuple[str | None, tuple[s
 
 
 def _forward(
-    connection: socket.socket, subscriber: Subscriber, rate: int, timeout: float, hung_up: threading.Event
+    connection: socket.socket, subscriber: Subscriber, rate: int, question: Question, hung_up: threading.Event
 ) -> Decision | None:
-    """The first decision that names the caller, or else the most telling one. None if the caller sent no audio."""
+    """Return the caller's first utterance, or a window that names them sooner, or else the most telling one."""
     call = uuid.uuid4()
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     connection.sendall(framing.frame(framing.UUID, call.bytes))
     size, rest, sent = framing.frame_bytes(rate), b"", False
     best: Decision | None = None
     watched: list[int | socket.socket] = [AUDIO_FD, connection]
-    deadline = time.monotonic() + timeout
+    deadline = time.monotonic() + question.timeout
     while not hung_up.is_set() and time.monotonic() < deadline + REMAINDER_S:
         if watched and time.monotonic() >= deadline:
             watched = []
@@ -162,6 +180,10 @@ def _forward(
             if isinstance(event, Health) and event.source == subscriber.source and event.state == "down":
                 raise ConnectionError(event.detail)
             if isinstance(event, Decision) and event.source.endswith(f"/{call}"):
+                if isinstance(event, Utterance) and event.status != "too_short":
+                    return event
+                if question.claim and event.speaker:  # the window may name someone else than is claimed
+                    event = replace(event, status="unknown", speaker=None, speaker_id=None)
                 best = max(event, best or event, key=lambda decision: TELLING.index(decision.status))
                 if best.speaker:
                     return best

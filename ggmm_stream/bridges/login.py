@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from ggmm_stream.config import is_loopback
 from ggmm_stream.errors import GgmmError
+from ggmm_stream.sources.spec import is_loopback
 
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 MAX_PASSWORD_LENGTH = 8192  # some brokers take a signed token

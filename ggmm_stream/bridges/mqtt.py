@@ -11,7 +11,7 @@ from ggmm_stream.bridges.broker import OFFLINE, ONLINE, Broker
 from ggmm_stream.bridges.login import Login
 from ggmm_stream.client import Event, Subscriber
 from ggmm_stream.errors import GgmmError
-from ggmm_stream.messages import Decision, Health, to_json
+from ggmm_stream.messages import Decision, Health, Utterance, to_json
 from ggmm_stream.sources.spec import MAX_NAME_LENGTH
 
 # Home Assistant gives `unknown` and `None` meanings of its own, and the brackets keep these apart from names.
@@ -52,7 +52,9 @@ class Bridge:
                 self._broker.keep_up()
 
     def _pass_on(self, event: Event | None) -> None:
-        if isinstance(event, Decision):
+        if isinstance(event, Utterance):
+            self._broker.send({self._topic(event.source.partition("/")[0], "utterance"): to_json(event)})
+        elif isinstance(event, Decision):
             self._repeat(event)
         elif isinstance(event, Health):
             self._discover(event.source)

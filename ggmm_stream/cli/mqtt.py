@@ -43,5 +43,8 @@ def mqtt(
 
     login = parse_login(broker, password_file, ca_file, certificate, allow_plaintext)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with Subscriber(config=config, max_age=MAX_AGE_S, **connection) as subscriber, suppress(KeyboardInterrupt):
+    with (
+        Subscriber(config=config, max_age=MAX_AGE_S, utterances=True, **connection) as subscriber,
+        suppress(KeyboardInterrupt),
+    ):
         Bridge(subscriber, login, name, discovery_prefix).run()

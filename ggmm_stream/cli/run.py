@@ -18,7 +18,8 @@ from ggmm_stream.sources.spec import parse_inputs
     "inputs",
     multiple=True,
     metavar="[NAME=]SOURCE",
-    help="mic (default), mic:DEVICE, a file, - for raw 16-bit PCM, an RTSP or HTTP URL, or audiosocket://HOST:PORT. "
+    help="mic (default), mic:DEVICE, a file, - for raw 16-bit PCM, an RTSP or HTTP URL, audiosocket://HOST:PORT "
+    "or wyoming://HOST:PORT?upstream=HOST:PORT. "
     "End it with #channel=N to hear one channel. May be repeated.",
 )
 @click.option("--publish", multiple=True, metavar="ENDPOINT", help="ipc://PATH or tcp://ADDRESS:PORT. May be repeated.")

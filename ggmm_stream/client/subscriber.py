@@ -12,9 +12,10 @@ from typing import Self, TypeGuard
 import zmq
 
 from ggmm_stream.client.freshness import Event, Freshness, Notice
-from ggmm_stream.config import Config, is_loopback, load_config
+from ggmm_stream.config import Config, load_config
 from ggmm_stream.errors import GgmmError
 from ggmm_stream.messages import MAX_MESSAGE_BYTES, Decision, Health
+from ggmm_stream.sources.spec import is_loopback
 
 ENDPOINT_FORMS = "write ipc://PATH or tcp://HOST:PORT"
 POLL_S = 0.5  # the longest wait between two looks at the socket, which bounds how long a message can have lain there

@@ -6,17 +6,19 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Generator, Iterator
-from itertools import groupby
 from pathlib import Path
 
 from ggmm_stream.client import Subscriber
+from ggmm_stream.client.control import Control
+from ggmm_stream.config import Config
 from ggmm_stream.errors import GgmmError
-from ggmm_stream.messages import Decision
+from ggmm_stream.messages import Decision, Utterance
 
 AUDIO = Path(__file__).parent
 MEMBERS = {"ljspeech": "ann", "john": "ben"}  # each Piper voice, and the name it is enrolled under
 SETTINGS = 'gallery = "gallery"\npublish = ["ipc://pub.sock"]\n'  # relative to the file, so all is in one folder
-ROW = "{:>6}  {:<11} {:<8} {:>6} {:>10}   {}"
+ROW = "{:>6}  {:<11} {:<11} {:<8} {:>6} {:>10}   {}"
+CLAIMED = "ben"  # ben and the stranger each claim this name, once
 AUDIBLE_S = 0.3  # a shorter part of a window is not worth a mention
 
 log = logging.getLogger(__name__)
@@ -31,21 +33,31 @@ def lines() -> Generator[str, None, None]:
         for voice, member in MEMBERS.items():
             with _start(folder, "enroll", member, str(AUDIO / f"{voice}-enrolment.opus")) as enrolment:
                 _check(enrolment, folder)
-        log.info("Playing a conversation to the daemon. A subscriber gets a decision every 2 s; these are the changes.")
-        yield ROW.format("end_s", "status", "speaker", "score", "threshold", "(really speaking)")
-        for _, alike in groupby(_decisions(folder), lambda decision: (decision.status, decision.speaker)):
-            yield _row(next(alike))
+        log.info("Playing a conversation to the daemon. Of its windows, one every 2 s, only the changes are shown.")
+        yield ROW.format("end_s", "question", "status", "speaker", "score", "threshold", "(really speaking)")
+        shown = None
+        for question, answer in _answers(folder):
+            if question != "window" or (answer.status, answer.speaker) != shown:
+                yield _row(question, answer)
+            shown = (answer.status, answer.speaker) if question == "window" else shown
 
 
-def _decisions(folder: Path) -> Iterator[Decision]:
+def _answers(folder: Path) -> Iterator[tuple[str, Decision]]:
+    endpoint, claimants = f"ipc://{folder}/pub.sock", {"ann"}
     with (
-        Subscriber(f"ipc://{folder}/pub.sock") as subscriber,
+        Subscriber(endpoint, utterances=True) as subscriber,
         _start(folder, "run", "--input", f"demo={AUDIO / 'conversation.opus'}") as daemon,
     ):
         try:
             while (event := subscriber.receive(timeout=0.5)) or daemon.poll() is None:
-                if isinstance(event, Decision):
-                    yield event
+                if isinstance(event, Decision) and event.status in ("identified", "unknown"):
+                    yield "utterance" if isinstance(event, Utterance) else "window", event
+                    if isinstance(event, Utterance) and _truth(event) not in claimants:
+                        claimants.add(_truth(event))
+                        yield (
+                            f"is it {CLAIMED}?",
+                            Control(endpoint, config=Config()).verify(CLAIMED, source="demo", timeout=0),
+                        )
         finally:
             daemon.kill()
         _check(daemon, folder)
@@ -63,9 +75,11 @@ def _check(process: subprocess.Popen[bytes], folder: Path) -> None:
         raise GgmmError(f"the demo failed with status {status}: {last_line.removeprefix('Error: ')}")
 
 
-def _row(decision: Decision) -> str:
+def _row(question: str, decision: Decision) -> str:
     numbers = ("-" if value is None else f"{value:.2f}" for value in (decision.score, decision.threshold))
-    return ROW.format(f"{decision.end_s:.1f}", decision.status, decision.speaker or "-", *numbers, _truth(decision))
+    return ROW.format(
+        f"{decision.end_s:.1f}", question, decision.status, decision.speaker or "-", *numbers, _truth(decision)
+    )
 
 
 def _truth(decision: Decision) -> str:

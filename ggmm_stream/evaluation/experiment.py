@@ -16,9 +16,11 @@ from ggmm_stream.enrolment.takes import Take
 from ggmm_stream.errors import GgmmError
 from ggmm_stream.evaluation.split import Person, Split
 from ggmm_stream.evaluation.workers import Progress, Workers, start_workers
-from ggmm_stream.messages import Decision
+from ggmm_stream.messages import Decision, Utterance
+from ggmm_stream.recognition.decider import Decider
 from ggmm_stream.recognition.identifier import Identifier
 from ggmm_stream.recognition.roster import Roster, build_cache
+from ggmm_stream.recognition.utterance import Spoken
 from ggmm_stream.scoring.model import Model, load_model
 from ggmm_stream.speakers.gallery import MIN_SECONDS, Gallery
 from ggmm_stream.speakers.record import Record
@@ -63,8 +65,14 @@ class Experiment:
 
     def decisions(self, samples: np.ndarray, label: str = EVERYONE) -> list[Decision]:
         """Each call starts afresh, as `identify` does with each file."""
-        identifier = Identifier(_roster(self.folder / label, self.config), scores=label == EVERYONE)
+        identifier = Identifier(
+            _roster(self.folder / label, self.config), scores=label == EVERYONE, utterances=label != EVERYONE
+        )
         return identifier.push(samples) + identifier.finish()
+
+    def answer(self, spoken: Spoken, label: str, claimed: str | None = None) -> Utterance:
+        roster = _roster(self.folder / label, self.config)
+        return Decider(roster, "", "", self.config.false_accept_rate).on_utterance(spoken, 0.0, claimed)
 
     def scores(self, decision: Decision) -> np.ndarray | None:
         """Return everyone's score in the order of `names`, or None if there was no speech."""

@@ -83,6 +83,10 @@ class Trials:
         false_alarms, misses = self._errors(np.unique(np.quantile(self.others, 1 - wanted, method="higher")))
         return {"false_alarm": list(map(percent, false_alarms)), "miss": list(map(percent, misses))}
 
+    def operating_point(self, threshold: float) -> Figures:
+        false_alarm, miss = (percent(errors[0]) for errors in self._errors(np.array([threshold])))
+        return {"score": threshold, "false_alarm": false_alarm, "miss": miss}
+
     def distributions(self) -> Figures:
         edges = np.histogram_bin_edges(self.scores, 60)
         own, others = (np.histogram(scores, edges)[0].tolist() for scores in (self.own, self.others))

@@ -21,9 +21,11 @@ def det(axes: Axes, figures: Figures) -> None:
     axes.plot(limits, limits, color="#bbbbbb", linewidth=0.8, linestyle=":")
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_ticks(_deviates(DET_TICKS), [f"{tick:g}" for tick in DET_TICKS])
-    if "systems" in figures:
-        axes.legend(fontsize="small")
-    elif not figures["equal_error_rate"]:
+    if "threshold" in figures:  # on the edge, if it lies beyond
+        point = np.clip([figures["threshold"]["false_alarm"], figures["threshold"]["miss"]], *DET_RANGE)
+        axes.plot(*_deviates(point), "ko", clip_on=False, label="The threshold")
+    axes.legend(fontsize="small")
+    if "systems" not in figures and not figures["equal_error_rate"]:
         axes.text(0.5, 0.5, "One threshold makes no errors", transform=axes.transAxes, ha="center")
     _label(axes, "Wrong people accepted (%)", "Speakers missed (%)", xlim=limits, ylim=limits)
 
@@ -53,6 +55,7 @@ def scores(axes: Axes, figures: Figures) -> None:
         axes.stairs(
             100 * np.divide(bins[key], sum(bins[key])), bins["edges"], fill=True, alpha=0.6, color=colour, label=label
         )
+    axes.axvline(figures["threshold"]["score"], color="black", linestyle="--", label="The threshold")
     axes.legend(fontsize="small")
     _label(axes, "Score of a 2 s clip", "Share of scores (%)")
 

@@ -1,6 +1,6 @@
 """The product's trials: who scores best in each clip, and whom it would name in each visit."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import asdict, dataclass, field
 from functools import partial
 
@@ -11,7 +11,10 @@ from ggmm_stream.evaluation.measures import Figures, Trials, percent, rate
 from ggmm_stream.evaluation.split import Person, cut
 from ggmm_stream.features.segmenter import WINDOW_S
 from ggmm_stream.recognition.turn import VISIT_S
+from ggmm_stream.recognition.utterance import Spoken
 
+PHRASE_S = 2.5
+PHRASE_FIGURES = ("phrases_known", "phrases_of_strangers", "claims_accepted", "false_claims_accepted")
 HALVES = ("even", "odd")  # each person is a member of one and a stranger to the other
 
 
@@ -24,6 +27,8 @@ class Outcome:
     leading: list[list[bool]] = field(default_factory=list)  # whether they scored best, after each window of a visit
     as_member: list[set[str]] = field(default_factory=list)  # the names given in a visit
     as_stranger: list[set[str]] = field(default_factory=list)
+    phrases: dict[str, list[bool]] = field(default_factory=lambda: defaultdict(list))  # by PHRASE_FIGURES
+    thresholds: list[float] = field(default_factory=list)  # of clips
 
 
 def evaluate_product(subjects: Subjects) -> Figures:
@@ -45,6 +50,8 @@ def evaluate_product(subjects: Subjects) -> Figures:
         "members_known": rate(name in given for name, given in visits),
         "members_misnamed": rate(bool(given - {name}) for name, given in visits),
         "strangers_named": rate(bool(given) for outcome in outcomes for given in outcome.as_stranger),
+        **{key: rate(passed for outcome in outcomes for passed in outcome.phrases[key]) for key in PHRASE_FIGURES},
+        "threshold": trials.operating_point(float(np.median([each for o in outcomes for each in o.thresholds]))),
         "by_population": trials.by_population(),
         "by_length": [
             {"seconds": (n + 1) * WINDOW_S} | rate(visit[n] for visit in leading if len(visit) > n)
@@ -85,7 +92,11 @@ def overview(subjects: Subjects, trials: Trials, n_clips: int, problems: list[st
 def _hear(experiment: Experiment, person: Person) -> Outcome:
     outcome, place = Outcome(person.problems), experiment.names.index(person.name)
     for samples in experiment.split.tests(person):
-        outcome.clips += [experiment.scores(experiment.decisions(clip)[0]) for clip in cut(samples, WINDOW_S)]
+        decisions = [experiment.decisions(clip)[0] for clip in cut(samples, WINDOW_S)]
+        outcome.clips += map(experiment.scores, decisions)
+        outcome.thresholds += [decision.threshold for decision in decisions if decision.threshold is not None]
+        for phrase in cut(samples, PHRASE_S)[::2]:
+            _say(experiment, Spoken.of_recording([phrase], experiment.model.vad), place, outcome.phrases)
         for visit in cut(samples, VISIT_S):
             running = [experiment.scores(decision) for decision in experiment.decisions(visit)]
             if any(scores is not None for scores in running):
@@ -93,6 +104,18 @@ def _hear(experiment: Experiment, person: Person) -> Outcome:
                 for names, half in ((outcome.as_member, place % 2), (outcome.as_stranger, 1 - place % 2)):
                     names.append({d.speaker for d in experiment.decisions(visit, HALVES[half]) if d.speaker})
     return outcome
+
+
+def _say(experiment: Experiment, spoken: Spoken, place: int, passed: dict[str, list[bool]]) -> None:
+    """As a stranger to the other half, the speaker claims each of its names in turn."""
+    if spoken.speech.parts:
+        name, own, other = experiment.names[place], HALVES[place % 2], HALVES[1 - place % 2]
+        others = experiment.names[1 - place % 2 :: 2]
+        victim = others[(place + len(passed[PHRASE_FIGURES[0]])) % len(others)]
+        questions = (own, None), (other, None), (own, name), (other, victim)
+        for key, (half, claimed) in zip(PHRASE_FIGURES, questions, strict=True):
+            speaker = experiment.answer(spoken, half, claimed).speaker
+            passed[key].append(speaker == name if half == own else speaker is not None)
 
 
 def _leading(running: list[np.ndarray | None], place: int) -> list[bool]:

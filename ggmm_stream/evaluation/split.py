@@ -76,9 +76,9 @@ class Split:
                 left -= len(samples)
 
 
-def cut(samples: np.ndarray, seconds: int) -> list[np.ndarray]:
+def cut(samples: np.ndarray, seconds: float) -> list[np.ndarray]:
     """Return whole pieces of that length. A recording that is shorter is one piece."""
-    length = seconds * RATE
+    length = int(seconds * RATE)
     starts = range(0, max(len(samples) - length, 0) + 1, length)
     return [samples[start : start + length] for start in starts if len(samples)]
 

@@ -10,6 +10,7 @@ from ggmm_stream.evaluation.split import VISIT_S
 
 PUBLISHED_BY_POPULATION = {20: 97.2, 40: 97.8, 60: 97.8, 80: 97.8, 100: 97.8}  # the paper's Table 2
 MAX_CONFUSIONS = 15
+WELL_KNOWN = 90  # per cent
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,25 @@ def advice(figures: Figures) -> list[str]:
             lines.append(f"More than {allowed:g}% of strangers are named. Run `ggmm-stream calibrate` at this site.")
         elif strangers["high"] > allowed:
             lines.append(f"These visits are too few to show that at most {allowed:g}% of strangers are named.")
+        lines += _for_members(figures)
+    return lines
+
+
+def _for_members(figures: Figures) -> list[str]:
+    visits, phrases, claims = (
+        figures[key]["percent"] or 0 for key in ("members_known", "phrases_known", "claims_accepted")
+    )
+    if phrases >= WELL_KNOWN:
+        return ["One phrase is enough here, with no claim."]
+    lines = []
+    if claims > phrases:
+        lines.append(f"Ask for a name first and use `verify`: it takes {claims:.0f}% of phrases, not {phrases:.0f}%.")
+    if visits > claims:
+        lines.append(f"Let people say more than a phrase: {visits:.0f}% are known within {VISIT_S} s.")
+    if claims < WELL_KNOWN:
+        lines.append("Enrol people through the input that will hear them, and on two days; or use the second opinion.")
+    if weak := [p["name"] for p in figures["by_person"] if p["known"]["of"] and not p["known"]["count"]]:
+        lines.append(f"Never known, so give them more speech with `enroll --add`: {', '.join(weak[:MAX_CONFUSIONS])}.")
     return lines
 
 
@@ -69,9 +89,13 @@ def headline(figures: Figures) -> Table:
             ["Members known in a visit", *_cells(figures["members_known"])],
             ["Members given another's name", *_cells(figures["members_misnamed"])],
             ["Strangers named in a visit", *_cells(figures["strangers_named"])],
+            ["Members known from one phrase", *_cells(figures["phrases_known"])],
+            ["Strangers named from one phrase", *_cells(figures["phrases_of_strangers"])],
+            ["True claims accepted", *_cells(figures["claims_accepted"])],
+            ["False claims accepted", *_cells(figures["false_claims_accepted"])],
         ],
         f"Clips are scored with everyone enrolled. A visit lasts up to {VISIT_S} s and is heard twice: with the "
-        "speaker's half of the people enrolled, and as a stranger's with the other half.",
+        "speaker's half of the people enrolled, and as a stranger's with the other half. So is a phrase of 2.5 s.",
     )
 
 

@@ -40,16 +40,16 @@ class Vitals:
     def hear(self, stream: Stream, chunk: Chunk) -> None:
         """The level is judged over seconds, since a noise gate gives pure silence between two words."""
         if stream is not self.input_state.own_stream:
-            self._note_level(chunk.samples)
+            self.note_level(chunk.samples)
         elif chunk.muted:
             self._pieces.clear()
         else:
             self._pieces.append(chunk.samples)
             if self._power is None or sum(map(len, self._pieces)) >= LEVEL_OVER_S * stream.rate:
-                self._note_level(np.concatenate(self._pieces))
+                self.note_level(np.concatenate(self._pieces))
                 self._pieces.clear()
 
-    def _note_level(self, samples: np.ndarray) -> None:
+    def note_level(self, samples: np.ndarray) -> None:
         if len(samples) >= FEWEST_SAMPLES:
             was_silent = self._power == 0
             self._power, self._heard = _power(samples), time.monotonic()

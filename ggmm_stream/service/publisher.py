@@ -12,10 +12,11 @@ from typing import Self
 
 import zmq
 
-from ggmm_stream.config import Config, is_loopback
+from ggmm_stream.config import Config
 from ggmm_stream.errors import GgmmError
 from ggmm_stream.messages import Message, encode
 from ggmm_stream.service.access import Claim, private_umask
+from ggmm_stream.sources.spec import is_loopback
 
 LINGER_MS = 300  # time for the last messages to leave, too short for a stalled subscriber to hold up the exit
 MAX_INCOMING_BYTES = 4096  # subscribers send only handshakes and topics

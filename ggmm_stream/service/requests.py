@@ -100,9 +100,14 @@ class Requests:
             names.add(pwd.getpwuid(client.uid).pw_name)
         return not names.isdisjoint(dict(self._roster.config.operators).get(input_name, ()))
 
+    def _name_of(self, typed: str) -> str:
+        """A program may give a `speaker_id`, which no rename and no namesake can mislead."""
+        by_id = (speaker.name for speaker in self._roster.snapshot.speakers.values() if speaker.id == typed)
+        return next(by_id, None) or self._roster.gallery.enrolled_name(typed)
+
     def _verify(self, request: Verify, worker: StreamWorker, client: Client) -> dict[str, Any]:
         assert request.source
-        name, roster = self._roster.gallery.enrolled_name(request.name), self._roster
+        name, roster = self._name_of(request.name), self._roster
         since, deadline = time.monotonic() - GRACE_S, time.monotonic() + request.timeout
         answered = Heard(request.source, Spoken(Speech(), 0.0, 0.0), time.time())
         while True:
@@ -122,7 +127,11 @@ class Requests:
             raise GgmmError("an operator must give the utterance's id")
         heard = _latest(worker.recent.of(request.source), request.utterance)
         seconds = confirm(
-            self._roster.config, request.name, heard.spoken.speech, worker.name, by_owner=_is_owner(client)
+            self._roster.config,
+            self._name_of(request.name),
+            heard.spoken.speech,
+            worker.name,
+            by_owner=_is_owner(client),
         )
         self._roster.refresh()
         return seconds

@@ -8,6 +8,7 @@ import soxr
 
 from ggmm_stream.audio import RATE
 from ggmm_stream.audio.stream import Chunk, Stream
+from ggmm_stream.features.segmenter import WINDOW_S
 
 
 class Tap:
@@ -28,6 +29,10 @@ class Tap:
                 self._stream = None
                 if "/" in self._source:  # that call will not come again
                     self._blocks.put(None)
+
+    def add(self, samples: np.ndarray) -> None:
+        """Take a whole command at 16 kHz. Silence completes its last window, which would else wait for the next."""
+        self._blocks.put(np.pad(samples, (0, -len(samples) % (WINDOW_S * RATE))))
 
     def read(self, wait_s: float) -> np.ndarray | None:
         """Return 16 kHz samples, or None if none came."""

@@ -6,16 +6,22 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
+import soxr
+
+from ggmm_stream.audio import RATE
 from ggmm_stream.audio.stream import Chunk, Stream
-from ggmm_stream.errors import describe
+from ggmm_stream.errors import GgmmError, describe
 from ggmm_stream.messages import Decision
+from ggmm_stream.recognition.decider import Decider
 from ggmm_stream.recognition.history import History
 from ggmm_stream.recognition.identifier import Identifier
 from ggmm_stream.recognition.roster import Roster
+from ggmm_stream.service.commands import VoiceCommands
 from ggmm_stream.service.health import Vitals
 from ggmm_stream.service.publisher import Publisher
 from ggmm_stream.service.recent import Heard, RecentUtterances
 from ggmm_stream.service.tap import Tap
+from ggmm_stream.sources.base import VoiceCommand
 
 HURRY_AFTER_S = 0.5  # of waiting for its turn, after which a stream goes without costly extractors
 
@@ -29,12 +35,21 @@ class StreamWorker:
         self._identifiers: dict[Stream, Identifier] = {}  # all that is kept of a stream, and only while it lasts
         self._history = History.on(self._now_s)
         self._taps: set[Tap] = set()
+        config = roster.config
+        decider = Decider(
+            roster, self.name, self.name, config.false_accept_rate, self._history, config.scores, publisher.run_id
+        )
+        self._commands = VoiceCommands(decider, publisher, self.recent)
+        self.input_state.announce_command = self._commands.announce
 
     def run(self) -> None:
         """Serve the streams in the order in which their work falls due, until the input ends."""
         for stream in self.input_state.streams_due():
             self._vitals.busy_since = time.monotonic()
-            self._serve(stream)
+            if isinstance(stream, VoiceCommand):
+                self._judge(stream)
+            else:
+                self._serve(stream)
             self._vitals.busy_since = None
             del stream  # or the last caller's audio would stay in memory until the next call
 
@@ -73,6 +88,26 @@ class StreamWorker:
         else:
             stream.call_at(identifier.samples_due)
 
+    def _judge(self, command: VoiceCommand) -> None:
+        try:
+            samples = soxr.resample(command.samples, command.rate, RATE) * (
+                not self.input_state.pauses.is_on(self.name)
+            )
+            command.answer.set_result(self._commands.judge(samples))
+        except Exception as error:
+            self._note_failure(error)
+            command.answer.set_exception(GgmmError(self._vitals.fault))
+            return
+        self._vitals.fault = ""
+        self._vitals.note_level(samples)
+        for tap in list(self._taps):
+            tap.add(samples)
+
+    def _note_failure(self, error: Exception) -> None:
+        if not self._vitals.fault:
+            log.exception("%s: scoring failed", self.name)
+        self._vitals.fault = f"scoring failed: {describe(error)}"
+
     def _identifier_for(self, stream: Stream) -> Identifier:
         return Identifier(
             self._roster,
@@ -93,9 +128,7 @@ class StreamWorker:
         try:
             decisions = identifier.push(chunk.samples) + (identifier.finish() if chunk.last or chunk.stalled else [])
         except Exception as error:
-            if not self._vitals.fault:
-                log.exception("%s: scoring failed", self.name)
-            self._vitals.fault = f"scoring failed: {describe(error)}"
+            self._note_failure(error)
             identifier.skip(0)
             return []
         if chunk.muted and identifier.turn.speech.parts:

@@ -8,11 +8,11 @@ import sys
 import time
 from contextlib import suppress
 
-from ggmm_stream.config import is_loopback
 from ggmm_stream.errors import GgmmError
 from ggmm_stream.sources import framing
 from ggmm_stream.sources.base import InputState
 from ggmm_stream.sources.call import Call, CallError
+from ggmm_stream.sources.spec import is_loopback
 
 MAX_CALLS = 500
 DESCRIPTORS_PER_CALL = 4  # its audio and eagi's subscription, and as many for callers who are being refused

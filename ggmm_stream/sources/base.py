@@ -3,15 +3,21 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from dataclasses import dataclass, field
 from queue import SimpleQueue
 from typing import Protocol
 
+import numpy as np
+
 from ggmm_stream.audio import RATE
 from ggmm_stream.audio.stream import Stream
+from ggmm_stream.messages import Utterance
 from ggmm_stream.sources.pauses import Pauses
 
 STALL_S = 2.0  # with no audio for this long, a source is down
 WARNING_S = 10.0
+MOST_COMMANDS = 8  # that wait to be judged
 BEHIND_S = 4.0  # an input is not well for this long after it has dropped audio
 
 
@@ -22,13 +28,27 @@ class Source(Protocol):
         """Deliver audio, in a thread of its own, until it ends or `stopping` is set. Raise to report a fault."""
 
 
+# Calling it publishes the answer on a command, with no name if it is given a doubt, and returns what it published.
+Answer = Callable[[str], Utterance]
+
+
+@dataclass(frozen=True, eq=False)
+class VoiceCommand:
+    """All the audio of one utterance, whose start and end the source knows."""
+
+    samples: np.ndarray
+    rate: int
+    answer: Future[Answer] = field(default_factory=Future)
+
+
 class InputState:
     """The streams of one input, and the state of their source."""
 
     def __init__(self, name: str, live: bool = True, on_change: Callable[[], None] = lambda: None) -> None:
         self.name, self.live = name, live
         self.stopping = threading.Event()
-        self.due: SimpleQueue[Stream | None] = SimpleQueue()  # streams with audio to judge; None marks the end
+        self.due: SimpleQueue[Stream | VoiceCommand | None] = SimpleQueue()  # audio to judge; None marks the end
+        self.announce_command: Callable[[], None] = lambda: None  # the reader sets it
         self.own_stream: Stream | None = None
         self.working = False
         self.detail = "starting"
@@ -47,7 +67,13 @@ class InputState:
         """One of many passing streams, such as a call, published as `name`. The source must close it."""
         return Stream(name, rate, self.live, self.due.put, self.count_drop, self.pauses.is_on)
 
-    def streams_due(self) -> Iterator[Stream]:
+    def judge(self, command: VoiceCommand) -> Future[Answer]:
+        """It never waits. A reader that is stuck gets no more work."""
+        if self.due.qsize() < MOST_COMMANDS:
+            self.due.put(command)
+        return command.answer
+
+    def streams_due(self) -> Iterator[Stream | VoiceCommand]:
         """For the reader: each stream when it has audio to judge, until the source has ended."""
         yield from iter(self.due.get, None)
         while not self.due.empty() and (stream := self.due.get()):  # one that was being judged at the end

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 
 from ggmm_stream.errors import describe
 from ggmm_stream.sources.base import InputState, Source
-from ggmm_stream.sources.spec import Input
+from ggmm_stream.sources.spec import Input, ProxyAddress
 
 FIRST_RETRY_S = 0.5
 LONGEST_RETRY_S = 8.0
@@ -29,6 +29,10 @@ def open_source(spec: Input, stdin_rate: int) -> Source:
 
             url = urlsplit(spec.address)
             return AudioSocket(url.hostname or "", url.port or 0)
+        case "wyoming":
+            from ggmm_stream.sources.wyoming import WyomingProxy
+
+            return WyomingProxy(ProxyAddress.of(spec.address))
         case _:
             from ggmm_stream.sources.playback import File, StandardInput
 

@@ -1,12 +1,13 @@
 """The `[NAME=]SOURCE` notation of `--input` and the `inputs` setting."""
 
+import ipaddress
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from ggmm_stream.errors import GgmmError
 
@@ -15,7 +16,7 @@ MAX_NAME_LENGTH = 64
 URL_SCHEMES = ("rtsp", "rtsps", "http", "https")
 CHANNEL_MARK = "#channel="
 
-Kind = Literal["mic", "stdin", "file", "url", "audiosocket"]
+Kind = Literal["mic", "stdin", "file", "url", "audiosocket", "wyoming"]
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,44 @@ class Input:
     kind: Kind
     address: str = field(repr=False)  # a device, a path or a URL, which may hold a password
     channel: int | None = None  # from 1
+
+
+@dataclass(frozen=True)
+class ProxyAddress:
+    """What a `wyoming://` URL says."""
+
+    host: str
+    port: int
+    upstream: tuple[str, int]
+    allowed: list[ipaddress.IPv4Network | ipaddress.IPv6Network]  # peers, besides this machine
+    known_only: bool
+
+    @classmethod
+    def of(cls, address: str) -> "ProxyAddress":
+        url, form = urlsplit(address), "wyoming://HOST:PORT?upstream=HOST:PORT[&allow=ADDRESS,...][&known_only=true]"
+        options = dict(pairs := parse_qsl(url.query, keep_blank_values=True))
+        try:
+            upstream = urlsplit("//" + options.pop("upstream").removeprefix("tcp://"))
+            allowed = [
+                ipaddress.ip_network(each.strip(), strict=False) for each in options.pop("allow", "::1").split(",")
+            ]
+            known_only = {"true": True, "1": True, "false": False, "0": False}[options.pop("known_only", "0").lower()]
+            if options or len(dict(pairs)) < len(pairs) or not (url.port and upstream.hostname and upstream.port):
+                raise ValueError
+        except (KeyError, ValueError):
+            raise GgmmError(f"write a Wyoming input as {form}") from None
+        if not (is_loopback(url.netloc) or "allow" in dict(pairs)):
+            raise GgmmError("Wyoming has no login, so beyond loopback it needs &allow= with Home Assistant's address")
+        return cls(url.hostname or "", url.port, (upstream.hostname, upstream.port), allowed, known_only)
+
+
+def is_loopback(endpoint: str) -> bool:
+    """Takes HOST:PORT, with or without tcp://."""
+    host = endpoint.removeprefix("tcp://").rpartition(":")[0].strip("[]")
+    try:
+        return host.lower() == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False
 
 
 def parse_inputs(texts: Sequence[str]) -> list[Input]:
@@ -74,7 +113,7 @@ def _parse_source(source: str) -> Input:
 
 def _parse_url(source: str) -> Input:
     """No error quotes the URL, since it may hold a password."""
-    source = re.sub(r"(?i)^audiosocket://:", "audiosocket://127.0.0.1:", source)
+    source = re.sub(r"(?i)^(audiosocket|wyoming)://:", r"\1://127.0.0.1:", source)
     try:
         url = urlsplit(source)
         host, port = url.hostname, url.port
@@ -88,4 +127,7 @@ def _parse_url(source: str) -> Input:
         return Input(host[:MAX_NAME_LENGTH], "url", address)
     if url.scheme == "audiosocket" and port:
         return Input("audiosocket", "audiosocket", address)
-    raise GgmmError(f"an input's URL must be {', '.join(URL_SCHEMES)} or audiosocket://HOST:PORT")
+    if url.scheme == "wyoming":
+        ProxyAddress.of(address)
+        return Input("wyoming", "wyoming", address)
+    raise GgmmError(f"an input's URL must be {', '.join(URL_SCHEMES)}, wyoming or audiosocket://HOST:PORT")

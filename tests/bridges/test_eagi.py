@@ -7,13 +7,20 @@ from contextlib import contextmanager
 
 import pytest
 from support.asterisk import free_port, run_eagi
-from support.scripted import PATIENCE_S, Scripted
+from support.scripted import PATIENCE_S, Scripted, decision
 from support.speaking import configure
 
+from ggmm_stream.messages import Utterance, encode, to_map
 from ggmm_stream.sources.framing import Parser
 
 EARLIER = {"SPEAKER": "earlier", "SPEAKER_STATUS": "identified", "SPEAKER_SCORE": "9.00", "SPEAKER_ERROR": "old"}
-UNAVAILABLE = {"SPEAKER": "", "SPEAKER_STATUS": "unavailable", "SPEAKER_SCORE": ""}
+UNAVAILABLE = {
+    "SPEAKER": "",
+    "SPEAKER_STATUS": "unavailable",
+    "SPEAKER_SCORE": "",
+    "SPEAKER_SOURCE": "",
+    "SPEAKER_UTTERANCE": "",
+}
 AUDIO = bytes(range(256)) * 25
 
 
@@ -72,8 +79,20 @@ def test_at_the_deadline_a_stranger_stays_unknown_though_silence_follows():
     variables = dict(EARLIER)
     with answering(answer) as (args, frames):
         run_eagi([*args, 3], AUDIO, variables)
-    assert variables == {"SPEAKER": "", "SPEAKER_STATUS": "unknown", "SPEAKER_SCORE": "1.00", "SPEAKER_ERROR": ""}
+    assert variables == UNAVAILABLE | {"SPEAKER_STATUS": "unknown", "SPEAKER_SCORE": "1.00", "SPEAKER_ERROR": ""}
     assert b"".join(payload for kind, payload in frames if kind == 0x10) == AUDIO and frames[-1] == (0x00, b"")
+
+
+def test_it_answers_when_the_caller_stops_but_not_after_a_mere_word():
+    def answer(daemon, source, _):
+        for number, status in enumerate(("too_short", "unknown")):
+            fields = to_map(decision(source=source, status=status, seq=number))
+            daemon.send(encode(Utterance(**fields, utterance=f"id {number}")))
+
+    variables = dict(EARLIER)
+    with answering(answer) as (args, _):
+        run_eagi([*args, 600], AUDIO, variables)
+    assert (variables["SPEAKER_STATUS"], variables["SPEAKER_UTTERANCE"]) == ("unknown", "id 1")
 
 
 def test_a_hang_up_ends_it():

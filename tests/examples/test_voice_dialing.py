@@ -7,8 +7,10 @@ from support import pages, voices
 from support.asterisk import Exchange, free_port, linear
 from support.command import ggmm, run
 from support.daemon import Daemon
+from support.scenes import calibrated, said
 from support.speaking import configure
 
+from ggmm_stream import Config, Gallery, Roster
 from ggmm_stream.config import default_endpoint
 
 PAGE = "docs/voice-dialing.md"
@@ -33,10 +35,9 @@ def exchange(tmp_path):
 
 
 def test_a_caller_enrols_after_the_pin_and_then_dials_by_voice(exchange, tmp_path):
-    enrolment, member, stranger = (
-        linear(voices.samples(path))
-        for path in (voices.enrolment("john"), voices.speech("john"), voices.speech("cori"))
-    )
+    enrolment = linear(voices.samples(voices.enrolment("john")))
+    member, stranger = linear(said("john", 8.3, 10)), linear(said("cori", 0, 3))
+    gallery = Gallery(Config().gallery)
     with Daemon(endpoint=default_endpoint()) as daemon:
         assert exchange.call("voice-enrol", ["101", "000000"], stranger) == [*ASKED_FOR_PIN, "vm-incorrect"]
         assert exchange.call("voice-enrol", ["101", "246810"], bytes(80000)) == [*ASKED_FOR_PIN, "vm-sorry"]
@@ -49,6 +50,18 @@ def test_a_caller_enrols_after_the_pin_and_then_dials_by_voice(exchange, tmp_pat
         assert exchange.variables["SPEAKER_STATUS"] == "identified" and float(exchange.variables["SPEAKER_SCORE"]) > 0
         assert exchange.call("voice-dial", ["1"], stranger) == ["beep", *ASKED_FOR_PIN, "vm-incorrect"]
         assert exchange.variables["SPEAKER_STATUS"] == "unknown"
+
+        # The caller ID's owner is checked, and a PIN has the daemon learn from a phrase that it turned away.
+        phrase = linear(said("john", 4.2, 3.4))
+        assert exchange.call("voice-dial", ["1"], phrase, caller_id="+555-0123") == ["beep", *PUT_THROUGH]
+        assert exchange.call("voice-dial", ["101", "246810", "1"], stranger, "5550123")[1:3] == ASKED_FOR_PIN
+        assert not gallery.record("101").confirmed()
+        calibrated(Roster(gallery), "calls", 20.0)
+        daemon.wait_for("health")
+        daemon.drain()
+        daemon.wait_for("health")
+        events = exchange.call("voice-dial", ["101", "246810", "1"], phrase, "5550123")
+        assert (events, len(gallery.record("101").confirmed())) == (["beep", *ASKED_FOR_PIN, *PUT_THROUGH], 1)
 
         call, _ = exchange.call("voice-follow", audio=member[: 3 * 16000])
         daemon.wait_for("decision", lambda each: each["score"], source=f"calls/{call}")

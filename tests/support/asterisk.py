@@ -168,10 +168,10 @@ class Exchange:
             steps = self._steps.setdefault((context, first), []) if first else steps  # noqa: F821
             steps.append((label, application, data))
 
-    def call(self, context, keys=(), audio=b""):
+    def call(self, context, keys=(), audio=b"", caller_id=""):
         """What the caller was played, and whom they were put through to."""
         self.variables = {"ASTSPOOLDIR": str(self._spool), "UNIQUEID": "1700000000.1", "CHANNEL": "PJSIP/caller"}
-        self.log = []
+        self.log, self._caller_id = [], caller_id
         self._keys, self._audio, self._events = list(keys), audio, []
         self._run(context, "s")
         self._run(context, "h")
@@ -219,6 +219,7 @@ class Exchange:
             case "System" | "TrySystem":
                 # sudo is left out, since the tests have one user.
                 command = data.replace("sudo -n -u ggmm-stream /usr/local/bin/", f"{self._spool}/bin/")
+                command = command.replace("/usr/local/bin/ggmm-stream", "ggmm-stream")
                 failed = subprocess.run(command, shell=True, env=os.environ | ENVIRONMENT).returncode
                 self.variables["SYSTEMSTATUS"] = "APPERROR" if failed else "SUCCESS"
             case "EAGI" if first == "/usr/local/bin/ggmm-stream":
@@ -249,6 +250,10 @@ class Exchange:
                 if key in self.database:
                     self.variables["DB_RESULT"] = self.database[key]
                 return str(int(key in self.database))
+            case ["CALLERID", "num"]:
+                return self._caller_id
+            case ["FILTER", text] if text.startswith("0-9,"):
+                return re.sub(r"\D", "", text[4:])
             case ["UUID", ""]:
                 return str(uuid.uuid4())
         raise AssertionError(f"unknown function {name}")

@@ -5,8 +5,13 @@ from itertools import groupby
 
 
 def check_demo(output):
-    rows = re.findall(r"(?m)^ *[\d.]+  (\w+) +(\S+) +\S+ +\S+   (.+)$", output)
-    named = [(speaker, truth) for status, speaker, truth in rows if status == "identified"]
-    assert [speaker for speaker, _ in groupby(speaker for speaker, _ in named)] == ["ann", "ben", "ann"], output
-    assert all(speaker in truth for speaker, truth in named), output
-    assert any(status == "unknown" and "a stranger" in truth for status, _, truth in rows), output
+    rows = re.findall(r"(?m)^ *[\d.]+  (window|utterance|is it ben\?) +(\w+) +(\S+) +\S+ +\S+   (.+)$", output)
+    for kind in ("window", "utterance"):
+        answers = [(speaker, truth) for question, _, speaker, truth in rows if question == kind]
+        assert [name for name, _ in groupby(name for name, _ in answers if name != "-")] == ["ann", "ben", "ann"], (
+            output
+        )
+        assert all(name in truth for name, truth in answers if name != "-"), output
+        assert ("-", "a stranger") in answers, output
+    claims = [(status, truth) for question, status, _, truth in rows if question == "is it ben?"]
+    assert claims == [("identified", "ben"), ("unknown", "a stranger")], output
