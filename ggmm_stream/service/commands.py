@@ -4,6 +4,7 @@ import itertools
 import time
 from dataclasses import fields, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -44,6 +45,7 @@ class VoiceCommands:
             self._recent.add(Heard(answer.source, spoken, answer.time))
         return answer
 
-    def _send_decision(self, verdict: dict) -> None:
+    def _send_decision(self, verdict: dict[str, Any]) -> None:
         place = {"run_id": self._publisher.run_id, "source": self._decider.source, "turn": self._turn}
-        self._publisher.send(Decision(**verdict | place | {"seq": next(self._decision_numbers), "time": time.time()}))
+        whole: dict[str, Any] = verdict | place | {"seq": next(self._decision_numbers), "time": time.time()}
+        self._publisher.send(Decision(**whole))
