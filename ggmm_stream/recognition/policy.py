@@ -20,7 +20,7 @@ CONFIRMED_RATE = 2
 MOST_FOREIGN = 0.3  # the share of an utterance that may be someone else's, unless it is the end
 
 # Scores and their differences are in deviations of a stranger's score.
-MIN_LEAD = 0.5  # over the runner-up
+MIN_LEAD = 1.5  # over the runner-up: about one deviation of a difference between two scores
 MIN_LEAD_OVER_RIVAL = 3.0  # over a runner-up who passes the threshold too
 FIRST_NAMING = 1.2  # the bar of support is this much lower while there is no name to inherit
 CONTRADICTION = -3.0  # a segment this far under the bar of support is someone else
@@ -158,7 +158,7 @@ def _too_alike(table: ScoreTable, threshold: float) -> tuple[Status, str] | None
 
 
 def _outscored(table: ScoreTable) -> tuple[Status, str] | None:
-    is_outscored = table.rival is not None and table.rival > table.score + MIN_LEAD
+    is_outscored = table.rival is not None and table.rival > table.score
     return ("unknown", "another speaker scores better") if is_outscored else None
 
 

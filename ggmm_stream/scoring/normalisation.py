@@ -92,10 +92,11 @@ def usual_similarity(a_s: Any, b_s: Any, half_sure_s: float) -> Any:
 
 @lru_cache(maxsize=1024)
 def _threshold(norm: ScoreNorm, n_candidates: int, log_rate: float) -> float:
-    """Interpolate, and extend the last segment to lower rates."""
+    """Interpolate among the measured sizes and rates, and follow an exponential tail beyond them."""
     rarities = -np.log(FALSE_ACCEPT_RATES)
     measured = [np.interp(np.log(n_candidates), np.log(GALLERY_SIZES), column) for column in norm.thresholds.T]
+    # Each size's tail rests on a handful of visits, so their slopes are pooled.
+    slope = np.mean(norm.thresholds[:, -1] - norm.thresholds[:, -2]) / (rarities[-1] - rarities[-2])
     # Beyond the largest size, each further speaker is taken for one more independent try.
-    rarity = np.log(max(n_candidates / GALLERY_SIZES[-1], 1)) - log_rate
-    slope = (measured[-1] - measured[-2]) / (rarities[-1] - rarities[-2])
-    return float(np.interp(rarity, rarities, measured) + slope * max(rarity - rarities[-1], 0))
+    beyond = np.log(max(n_candidates / GALLERY_SIZES[-1], 1)) + max(-log_rate - rarities[-1], 0)
+    return float(np.interp(-log_rate, rarities, measured) + slope * beyond)

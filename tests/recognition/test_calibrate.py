@@ -74,7 +74,7 @@ def test_it_survives_joining_and_leaving_but_lowers_nothing_that_was_not_measure
 
     before = lowering("john")
     Gallery(door_gallery).remove("ljspeech")
-    Gallery(door_gallery).store("newcomer", [voices.samples(voices.enrolment("ljspeech"))])
+    Gallery(door_gallery).store("newcomer", [said("ljspeech", 0, 20)])
     assert lowering("john") == pytest.approx(before, abs=0.01)
     assert before > 0 == lowering("john", config=Config(false_accept_rate=0.001))
     assert Roster(Gallery(door_gallery)).site("mic").measured == {"john"}

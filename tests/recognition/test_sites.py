@@ -124,7 +124,7 @@ def test_passers_by_who_score_high_raise_the_bar_but_near_misses_do_not_join_the
 
 
 def test_an_ignored_voice_is_listed_never_named_and_erased_by_remove(gallery, tmp_path):
-    before, alike = files(gallery).keys(), disguised(said("john", 0, 30), 1.1)
+    before, alike = files(gallery).keys(), disguised(said("john", 0, 30), 0.9)
     saved(tmp_path / "prompts.wav", alike[10 * RATE :])
     ignore, listing, remove = pages.blocks("docs/calibrate.md", "Voices to ignore", "sh")[0].splitlines()
     assert "s of that voice is stored" in shell(f"{ignore} --gallery {gallery}", tmp_path).stdout
