@@ -34,7 +34,11 @@ def test_a_running_score_is_the_mean_log_likelihood_ratio_and_finds_the_speaker(
     enrolments = [heard(voices.enrolment(voice), 5) for voice in voices.VOICES]
     mixtures = [paper.fit_speaker(frames_of(parts, band)) for parts in enrolments]
     method = paper.PaperExtractor(band, paper.fit_speaker(np.vstack([frames_of(parts, band) for parts in enrolments])))
-    scorer = method.scorer([method.speaker_model(parts) for parts in enrolments])
+
+    def embedding(parts):
+        return [paper.Frames(paper.paper_features(part, band)) for part in parts]
+
+    scorer = method.scorer([method.speaker_model(embedding(parts)) for parts in enrolments])
 
     def reference(mixture, frames):
         logs = stats.gennorm.logpdf(frames[:, None], mixture.shapes, mixture.means, mixture.scales).sum(axis=2)
@@ -43,7 +47,7 @@ def test_a_running_score_is_the_mean_log_likelihood_ratio_and_finds_the_speaker(
     for place, voice in enumerate(voices.VOICES):
         parts = heard(voices.speech(voice), 2)
         for so_far in (parts[:1], parts):
-            frames, scores = frames_of(so_far, band), scorer(so_far)
+            frames, scores = frames_of(so_far, band), scorer(embedding(so_far))
             assert_allclose(
                 scores, [reference(m, frames) - reference(method.everyone, frames) for m in mixtures], atol=0.01
             )
