@@ -27,6 +27,7 @@ from ggmm_stream.speakers.record import MAX_RECORDINGS, MAX_SECONDS, Origin, Rec
 
 ADVISED_SECONDS = 10
 MOST_FOREIGN = 1 / 3  # of the speech; with more in other voices, it is not clear which is meant
+MOST_DOUBTFUL = 0.4  # the same for speech that may be the main voice on a bad day
 IGNORED_SECONDS = 20  # that are kept of an ignored voice
 _HELD_AT_ONCE = 2 * MAX_SECONDS * RATE  # samples; more than is kept, since some may prove to be copies
 
@@ -215,8 +216,10 @@ class Enroller:
         foreign = {part for take in takes for part in voices.foreign_windows(self.model, take.parts)}
         foreign |= voices.foreign_recordings(self.model, [take.without(foreign).parts for take in takes])
         main, other = [p for take in takes for p in take.without(foreign).parts], Speech(foreign)
-        is_unclear = other.seconds > MOST_FOREIGN * sum(take.seconds for take in takes)
-        if is_unclear and not (self.model.enrol(main) and voices.may_be_one_voice(self.model, main, other)):
+        share = other.seconds / max(sum(take.seconds for take in takes), 1)
+        if share > MOST_DOUBTFUL or (
+            share > MOST_FOREIGN and not (self.model.enrol(main) and voices.may_be_one_voice(self.model, main, other))
+        ):
             places = "; ".join(f"{take.label} from {where}" for take in takes if (where := take.where(foreign)))
             raise Refused(
                 f"the recordings for {name!r} hold more than one voice, and the other is in {places}. "

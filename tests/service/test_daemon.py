@@ -158,7 +158,7 @@ def test_a_deleted_socket_is_bound_again_and_sighup_ends_it_in_good_order(galler
             with Reader(daemon.endpoint) as newcomer:
                 newcomer.wait_for("decision")
             assert (folder / "pub.sock").stat().st_mode & 0o077 == 0
-        assert daemon.log.count("was deleted") == 2
+        assert daemon.log.count("pub.sock was deleted") == 2
         daemon.drain()
         daemon.wait_for("decision")
         daemon.process.send_signal(signal.SIGHUP)
