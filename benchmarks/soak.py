@@ -29,6 +29,7 @@ from support.virtual_mic import VirtualMic
 
 from ggmm_stream import Gallery
 from ggmm_stream.audio import RATE
+from ggmm_stream.service.recent import MOST_SPEECH_S
 from ggmm_stream.sources import framing
 
 TURN_S, PAUSE_S = 16, 4
@@ -75,6 +76,9 @@ def soak(rounds, scenes):
         daemon = stack.enter_context(Daemon("--gallery", gallery.path, *inputs, env=mic.env))
         daemon.wait_for("health", source="audiosocket", state="ok")
         process, sent_s = psutil.Process(daemon.process.pid), 0
+        # The store of recent utterances is filled first, or its filling would look like a leak.
+        for _ in range(MOST_SPEECH_S // (2 * CALLS)):
+            make_calls(daemon, phone, scene)
 
         for number in range(rounds):
             if number % 2:
