@@ -157,7 +157,8 @@ class Stream:
             gap_s = missed / self.rate if missed or self._broken else None
             stalled, self._taken, self._broken, self._stalled = self._stalled, self._written, False, False
             self._room.notify()
-            self._taken_at = min(self._clock.captured, self.heard)
+            # A pipe may pause without being late, so its audio is as old as its arrival.
+            self._taken_at = min(self._clock.captured, self.heard) if self.live else self.heard
             muted, self._muted = self._muted, False
             return Chunk(samples, gap_s, muted, stalled, self._closed)
 

@@ -1,11 +1,12 @@
 import threading
+import time
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ggmm_stream.audio.stream import MAX_LAG_S, RING_S, CaptureClock, Ring
+from ggmm_stream.audio.stream import MAX_LAG_S, RING_S, CaptureClock, Ring, Stream
 from ggmm_stream.sources.base import InputState
 
 RATE = 100
@@ -109,3 +110,14 @@ def test_a_drifting_sound_card_never_seems_late(drift):
     clock, count = CaptureClock(), 5 * 3600
     assert all(arrivals(clock, 0, 0.2 * drift, count))
     assert clock.captured == pytest.approx(0.2 * drift * (count - 1), abs=0.01)
+
+
+def test_what_a_pipe_sends_after_a_pause_is_not_dated_before_the_pause(monkeypatch):
+    now = 100.0
+    monkeypatch.setattr(time, "monotonic", lambda: now)
+    stream = Stream("pipe", 16_000, live=False, on_due=lambda stream: None, on_drop=lambda seconds, behind: None)
+    for pause_s in (0, 9, 9):
+        now += pause_s
+        stream.write(np.zeros(16_000, np.float32))
+        stream.take()
+        assert stream.time_of(stream.taken_s) == pytest.approx(time.time(), abs=2)
