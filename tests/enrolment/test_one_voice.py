@@ -34,6 +34,12 @@ def test_two_people_in_equal_parts_are_refused_with_the_place(recognizer, split)
     recognizer.enroll("ann", *recordings, sample_rate=RATE, force=True)
 
 
+def test_of_two_like_voices_in_equal_parts_neither_is_picked(recognizer, monkeypatch):
+    monkeypatch.setattr("ggmm_stream.enrolment.voices.may_be_one_voice", lambda *_: True)
+    with pytest.raises(GgmmError, match="more than one voice"):
+        recognizer.enroll("ann", np.r_[said("ljspeech"), said("cori")], sample_rate=RATE)
+
+
 def test_a_brief_second_voice_is_left_out_with_a_word_on_where(recognizer, caplog):
     recognizer.enroll(
         "ann", np.r_[said("ljspeech", 0, 9), said("cori", 0, 5), said("ljspeech", 9, 11)], sample_rate=RATE
